@@ -7,7 +7,7 @@ from benchmarks.measure import QUIET, WORK
 
 os.environ.update(QUIET)  # before the libraries start their threads
 
-from benchmarks import mixing, pipeline, services, stages
+from benchmarks import domains, llm, mixing, pipeline, services, stages
 
 GROUPS = {
     group.__name__: group
@@ -28,6 +28,14 @@ GROUPS = {
         mixing.near_duplicates,
         mixing.planning,
         mixing.large_cut,
+        domains.students,
+        domains.encoder,
+        domains.cascade,
+        domains.relabelling,
+        llm.prompts,
+        llm.throughput,
+        llm.client,
+        llm.fidelity_floor,
     )
 }
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.servers.llm import ScriptedLlm
 from tests.servers.s3 import BUCKET, s3_server
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true")
@@ -37,6 +38,12 @@ def s3_prefix(s3):
 def place(request, tmp_path):
     """For a store, on each kind of storage."""
     return request.getfixturevalue("s3_prefix") if request.param == "s3" else str(tmp_path / "store")
+
+
+@pytest.fixture
+def llm():
+    with ScriptedLlm() as server:
+        yield server
 
 
 @pytest.hookimpl(wrapper=True)

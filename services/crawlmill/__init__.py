@@ -10,9 +10,13 @@ if TYPE_CHECKING:
     from crawlmill.data.dataset import Dataset
     from crawlmill.data.forgetting import Receipt
     from crawlmill.data.plan import Plan
+    from crawlmill.jobs.asking import Bill
+    from crawlmill.labelling import annotate, distill_cascade, distill_domains, label, remove_label
     from crawlmill.mixing import add_order, forget, mix, mix_part, pin, plan
+    from crawlmill.rewriting import rewrite
 
 __all__ = [
+    "Bill",
     "CrawlmillError",
     "Dataset",
     "IncompleteRunError",
@@ -21,11 +25,17 @@ __all__ = [
     "RunResult",
     "UsageError",
     "add_order",
+    "annotate",
+    "distill_cascade",
+    "distill_domains",
     "forget",
+    "label",
     "mix",
     "mix_part",
     "pin",
     "plan",
+    "remove_label",
+    "rewrite",
     "run",
 ]
 
@@ -33,6 +43,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # The interface takes a second to import, which `--help` must not pay.
     if name in __all__:
-        mixing = import_module("crawlmill.mixing")
-        return getattr(mixing if hasattr(mixing, name) else import_module("crawlmill.api"), name)
+        for part in ("mixing", "api", "labelling", "rewriting"):
+            if hasattr(module := import_module(f"crawlmill.{part}"), name):
+                return getattr(module, name)
     raise AttributeError(f"module 'crawlmill' has no attribute {name!r}")

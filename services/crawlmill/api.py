@@ -1,5 +1,6 @@
 """The Python interface. The command line is a thin layer over it."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -19,6 +20,8 @@ from crawlmill.recipe import load_recipe
 from crawlmill.runtime.local import fill_pool, total_work
 from crawlmill.runtime.workers import Workers, usable_cores
 from crawlmill.stages.ingest.sources import find_inputs
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ def run(
     With `tokens`, the dataset `default` is then cut as by `mix`.
     """
     chosen = load_recipe(recipe, settings)
+    if chosen.annotator:
+        log.warning("Only the services act on the recipe's annotator. Here, use `annotate` and `rewrite`.")
     worker_count = parse_count(usable_cores() if workers is None else workers, "workers")
     record_limit = None if limit is None else parse_count(limit, "limit")
     budget = None if tokens is None else parse_count(tokens, "tokens")

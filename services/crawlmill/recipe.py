@@ -1,6 +1,5 @@
 """A recipe names every rule, threshold and model of the stages."""
 
-import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,16 +7,14 @@ from typing import Any, Self
 
 import orjson
 import xxhash
-import yaml
-from pydantic import ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import model_validator
 
 from crawlmill.core.errors import CrawlmillError, UsageError
-from crawlmill.core.settings import Settings
+from crawlmill.core.settings import Settings, merge, nest, read_yaml, unless_default
 from crawlmill.core.store import PathName
-from crawlmill.core.yaml_text import parse_yaml
 from crawlmill.data.epochs import Epoch, Model
 from crawlmill.models import fetch
+from crawlmill.stages.annotator.settings import AnnotatorSettings
 from crawlmill.stages.dedup.settings import DedupSettings
 from crawlmill.stages.domains.settings import DomainSettings
 from crawlmill.stages.ingest.filters.settings import FilterSettings
@@ -37,6 +34,7 @@ class Recipe(Settings):
     quality: QualitySettings | None = QualitySettings()
     domains: DomainSettings | None = DomainSettings()
     tokenizer: TokenizerSettings = TokenizerSettings()
+    annotator: AnnotatorSettings | None = unless_default(None)
 
     @model_validator(mode="after")
     def _languages_agree(self) -> Self:
@@ -52,11 +50,13 @@ class Recipe(Settings):
     def as_epoch(self, name: str) -> Epoch:
         """Not yet numbered. Fetches every model, so a missing one is an error before any work."""
         models = {
-            title: [Model(_absolute(file), fetch.digest(file)) for file in section.files()]
+            title: [Model(fetch.placed(file), fetch.digest(file)) for file in section.files()]
             for title, section in self
             if hasattr(section, "files")
         }
-        places = {file: _absolute(file) for _, section in self for file in getattr(section, "files", list)()}
+        places = {
+            file: fetch.placed(file) for _, section in self for file in getattr(section, "files", list)()
+        }
         settings = _with_places(self.model_dump(mode="json"), places)
         contents = [model.digest for used in models.values() for model in used]
         return Epoch(0, name, xxhash.xxh3_64_hexdigest(orjson.dumps([settings, contents])), settings, models)
@@ -76,69 +76,25 @@ def load_recipe(name: PathName, changes: Mapping[str, Any] | None = None) -> Rec
 
 
 def changed_recipe(name: PathName, given: dict[str, Any], changes: Mapping[str, Any] | None) -> Recipe:
-    tree = _merge(Recipe().model_dump(mode="json"), given)
+    tree = merge(Recipe().model_dump(mode="json"), given)
     for dotted, value in (changes or {}).items():
-        for key in reversed(dotted.split(".")):
-            value = {key: value}
-        tree = _merge(tree, value)
-    try:
-        return Recipe.model_validate(tree)
-    except ValidationError as error:
-        causes = "; ".join(map(_describe, error.errors()))
-        raise UsageError(f"recipe {name}", causes, "docs/recipes.md lists the settings.") from None
+        tree = merge(tree, nest(dotted.split("."), value))
+    return Recipe.checked(tree, f"recipe {name}", "docs/recipes.md lists the settings.")
 
 
 def _read_tree(name: str) -> dict[str, Any]:
-    if name == "weborganizer":
-        cause = "it needs WebOrganizer's transformer classifiers, which this release cannot run"
-        raise UsageError(
-            "recipe weborganizer", cause, "Use starter, whose small models give the same labels."
-        )
-    try:
-        tree = parse_yaml(BUILT_IN.get(name, Path(name).expanduser()).read_bytes())
-    except OSError as error:
-        cause = f"it is neither built in nor a readable file ({error.strerror})"
-        raise UsageError(
-            f"recipe {name}", cause, f"Name a YAML file or one of {', '.join(BUILT_IN)}."
-        ) from None
-    except yaml.YAMLError as error:
-        raise UsageError(f"recipe {name}", " ".join(str(error).split()), "Mend its YAML.") from None
+    tree = read_yaml(BUILT_IN.get(name, Path(name)), f"recipe {name}", BUILT_IN)
     if not isinstance(tree, dict):
         raise UsageError(f"recipe {name}", "it is not a mapping of sections", "See docs/recipes.md.")
     base = str(tree.pop("extends", "starter"))
     if base not in BUILT_IN:
         raise UsageError(f"recipe {name}", f"it extends {base!r}", f"Name one of {', '.join(BUILT_IN)}.")
-    return tree if base == "starter" else _merge(_read_tree(base), tree)
-
-
-def _absolute(reference: str) -> str:
-    """A path must still hold for `mix` and the services, which run in other folders."""
-    path = Path(reference).expanduser()
-    return str(path.absolute()) if path.is_file() else reference
+    return tree if base == "starter" else merge(_read_tree(base), tree)
 
 
 def _with_places(tree: Any, places: dict[str, str], key: str = "") -> Any:
     if isinstance(tree, dict):
-        return {name: _with_places(value, places, name) for name, value in tree.items()}
+        return {n: _with_places(value, places, key if key == "others" else n) for n, value in tree.items()}
     if isinstance(tree, list):
         return [_with_places(value, places, key) for value in tree]
-    return places.get(tree, tree) if key in ("model", "files", "topic", "format") else tree
-
-
-def _merge(base: Any, changes: Any) -> Any:
-    if isinstance(base, dict) and isinstance(changes, dict):
-        return base | {str(key): _merge(base.get(str(key)), value) for key, value in changes.items()}
-    return changes
-
-
-def _describe(error: ErrorDetails) -> str:
-    *parents, key = [str(part) for part in error["loc"]] or [""]
-    if error["type"] != "extra_forbidden":
-        message = error["msg"].removeprefix("Value error, ")
-        return f"{'.'.join([*parents, key])}: {message}" if key else message
-    section = Recipe().model_dump()
-    for parent in parents:
-        section = section[parent]
-    nearest = difflib.get_close_matches(key, list(section), 1)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"there are {', '.join(section)}"
-    return f"{'.'.join([*parents, key])} is not a setting ({hint})"
+    return places.get(tree, tree) if key in ("model", "files", "topic", "format", "others") else tree

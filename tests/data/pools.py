@@ -56,7 +56,7 @@ def pages(seed, size, words=(24, 240), **columns):
 
 def as_table(store, rows, recipe="label-only"):
     record_epoch(store, epoch := place_epoch(store, _epoch(recipe)))
-    usual = {"epoch": epoch.number, "origin": "raw", "source": "/in/web/0.jsonl"}
+    usual = {"epoch": epoch.number, "origin": "raw", "record": 1, "source": "/in/web/0.jsonl"}
     rows = [usual | row | {"extra": json.dumps(row["extra"]) if row.get("extra") else None} for row in rows]
     return _counter()(pa.Table.from_pylist(rows, ROW_SCHEMA))
 

@@ -9,8 +9,9 @@ import pytest
 from crawlmill.core.errors import UsageError
 from crawlmill.models.classifier import softmax
 from crawlmill.models.fetch import STARTER_FOLDER, STARTER_MODELS
-from crawlmill.models.linear import LinearClassifier, predict_together
+from crawlmill.models.linear import LinearClassifier
 from crawlmill.models.load import load_classifier
+from crawlmill.models.together import predict_together
 from crawlmill.text.features import GROUPS, feature_keys
 from crawlmill.text.vectors import Vocabulary, first_in_slot
 from tests.models.samples import predict
@@ -56,7 +57,9 @@ def test_models_that_share_a_pass_give_what_they_give_alone():
         [random_model(2), load_classifier("starter/quality")],
     ):
         for model, shared in zip(
-            models, predict_together(models)(pa.array(TEXTS), pa.array(URLS)), strict=True
+            models,
+            predict_together(dict(enumerate(models)))(pa.array(TEXTS), pa.array(URLS)).values(),
+            strict=True,
         ):
             np.testing.assert_allclose(shared, predict(model, TEXTS, URLS), atol=1e-6)
 

@@ -36,18 +36,30 @@ def dump(
 
 
 def stats(
-    store: StoreFolder, json: Annotated[bool, Option("--json", help="One JSON object, for programs.")] = False
+    store: StoreFolder,
+    compare: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="COLUMN COLUMN", help="Their NMI and NPMI instead. STORE may then be a mixture file."),
+    ] = None,
+    json: Annotated[bool, Option("--json", help="One JSON object, for programs.")] = False,
 ) -> None:
     """Show what each step removed and what the pool holds."""
+    from crawlmill.cli.label_tables import print_association, print_rewrites
     from crawlmill.cli.tables import print_details, print_summary
+    from crawlmill.data.association import compare_columns
     from crawlmill.data.stats import pool_stats
 
+    if compare:
+        (print_json if json else print_association)(compare_columns(store, *compare))
+        return
     figures = pool_stats(_open_pool(store))
     if json:
         print_json(figures)
-    else:
-        print_summary(figures, sys.stdout)
-        print_details(figures, sys.stdout)
+        return
+    print_summary(figures, sys.stdout)
+    print_details(figures, sys.stdout)
+    if figures.rewrites:
+        print_rewrites(figures.rewrites)
 
 
 def explain(
@@ -66,11 +78,12 @@ def explain(
         print(printable(row["url"] or row["source_record_id"] or row["id"]))
         for title, fact in _facts(row, holders[row["id"]]).items():
             if fact:
-                print(f"  {title + ':':10}{printable(fact)}")
+                print(f"  {printable(title) + ':':9} {printable(fact)}")
 
 
 def _facts(row: dict[str, Any], datasets: list[str]) -> dict[str, str | None]:
     place = {"source": f"{row['source']}, record {row['record']:,}", "language": row["language"]}
+    place["rewrites"] = row["parent_id"] and f"the row {row['parent_id']}"
     if row["dropped_by"]:
         return {
             "fate": f"dropped by {row['dropped_by']} ({row['dropped_in']})",
@@ -78,7 +91,9 @@ def _facts(row: dict[str, Any], datasets: list[str]) -> dict[str, str | None]:
             **place,
         }
     labels = {
-        axis: row[axis] and f"{row[axis]} ({row[f'{axis}_confidence']:.2f})" for axis in ("topic", "format")
+        axis: f"{row[axis]} ({chance:.2f})"
+        for axis in row
+        if isinstance(chance := row.get(f"{axis}_confidence"), float) and not axis.startswith("input_")
     }
     return {
         "fate": f"kept, {row['tokens']:,} tokens",

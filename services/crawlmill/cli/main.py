@@ -4,11 +4,12 @@ import errno
 import gc
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from crawlmill.cli import distill, fill, inspect, mix, orders, serve, stream
+from crawlmill.cli import ask, distill, fill, inspect, label, mix, orders, serve, stream
 from crawlmill.cli.terminal import print_error, show_logs
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.startup import start_lean
@@ -20,10 +21,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fill.demo, fill.run, mix.mix, mix.forget, inspect.dump, inspect.stats, inspect.explain):
+COMMANDS: tuple[Callable[..., None], ...] = (
+    *(fill.demo, fill.run, mix.mix, mix.forget, inspect.dump, inspect.stats, inspect.explain),
+    *(ask.annotate, label.label, ask.rewrite),
+    *(serve.serve, stream.submit, stream.status, stream.retry),
+)
+for command in COMMANDS:
     app.command()(command)
-for service_command in (serve.serve, stream.submit, stream.status, stream.retry):
-    app.command()(service_command)
 app.add_typer(distill.app, name="distill")
 app.add_typer(orders.app, name="orders")
 

@@ -1,6 +1,5 @@
 """The commands that cut datasets and forget pages."""
 
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from crawlmill.cli.options import parse_changes
+from crawlmill.cli.options import parse_changes, parse_part
 from crawlmill.cli.terminal import print_json, progress_display
 from crawlmill.core.errors import UsageError
 
@@ -20,7 +19,8 @@ Tokens = Annotated[str, Option(metavar="N", help="The budget, such as 1B.")]
 MixtureName = Annotated[
     str,
     Option(
-        metavar="NAME|FILE", help="best, random, dclm, mmlu and others; a YAML file; WebOrganizer's JSON."
+        metavar="NAME|FILE",
+        help="best, random, dclm, mmlu, rewire and others; a YAML file; WebOrganizer's JSON.",
     ),
 ]
 Changes = Annotated[
@@ -79,8 +79,7 @@ def mix(
     from crawlmill.data.cutting import check_supply
     from crawlmill.data.mixture_files import load_mixture
 
-    if not (numbers := re.fullmatch(r"(\d+)/(\d+)", part or "0/1")):
-        raise UsageError("part", f"{part!r} is not I/N", "Write it like --part 0/4.")
+    numbers = parse_part(part or "0/1")
     if save_weights and not save_weights.parent.is_dir():
         raise UsageError(save_weights, "its folder does not exist", "Check --save-weights.")
     options = request_options(
@@ -96,11 +95,7 @@ def mix(
         cut: dict[str, Any] = {"name": name, "allow_short": allow_short, "overwrite": overwrite, **given}
         if dry_run:
             figures = mixing.plan(store, **given).model_dump(mode="json")
-        elif (
-            dataset := mixing.mix_part(store, int(numbers[1]), int(numbers[2]), **cut)
-            if part
-            else mixing.mix(store, **cut)
-        ):
+        elif dataset := mixing.mix_part(store, *numbers, **cut) if part else mixing.mix(store, **cut):
             figures = dataset.manifest
         else:
             print(f"Part {part} of {name} is done. The last part to finish publishes it.", file=sys.stderr)

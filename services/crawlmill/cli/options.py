@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,8 +8,8 @@ from typer import Argument, Option
 
 from crawlmill.core.errors import UsageError
 
-RECIPES = "starter, dclm-baseline, heuristics-only, label-only, or a YAML file."
-DOWNLOADS = 8
+RECIPES = "starter, dclm-baseline, weborganizer, heuristics-only, label-only, or a YAML file."
+DOWNLOADS, CONCURRENCY, TIMEOUT = 8, 256, 1800
 
 Inputs = Annotated[
     list[str],
@@ -41,13 +42,42 @@ MessageBytes = Annotated[
 ]
 TopicPrefix = Annotated[str | None, Option(help="For a new store: how its topics and groups begin.")]
 
+Llm = Annotated[
+    list[str] | None,
+    Option(
+        metavar="URL",
+        help="vLLM; CRAWLMILL_LLM or http://127.0.0.1:8000 by default. Repeat it for other models.",
+    ),
+]
+Concurrency = Annotated[int, Option(min=1, max=4096, help="The most requests that the LLM has at once.")]
+Timeout = Annotated[float, Option(min=0.1, help="Seconds that one answer may take.")]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Only such documents, as in topic=Health or quality.max=0.5."),
+]
+RemoteCode = Annotated[bool, Option("--remote-code", help="Let the model run code of its own.")]
+
+
+def parse_part(part: str) -> tuple[int, int]:
+    if not (numbers := re.fullmatch(r"(\d+)/(\d+)", part)):
+        raise UsageError("part", f"{part!r} is not I/N", "Write it like --part 0/4.")
+    return int(numbers[1]), int(numbers[2])
+
+
+def given(**options: object) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
 
 def parse_changes(changes: list[str] | None) -> dict[str, Any]:
     return dict(map(_parse_change, changes or []))
 
 
-def layout_wishes(**options: int | str | None) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+def parse_where(conditions: list[str] | None) -> dict[str, Any]:
+    if len(parsed := parse_changes(conditions)) < len(conditions or []):
+        raise UsageError(
+            "--where", "a column is named twice", "Give it a list, as in 'topic=[Health, Games]'."
+        )
+    return parsed
 
 
 def _parse_change(change: str) -> tuple[str, Any]:
@@ -58,9 +88,9 @@ def _parse_change(change: str) -> tuple[str, Any]:
     key, equals, value = change.partition("=")
     if not (key and equals and value):
         raise UsageError(
-            f"--set {change}", "this is not KEY=VALUE", "Write it like --set dedup.threshold=0.7."
+            change, "this is not KEY=VALUE", "Write it like dedup.threshold=0.7 or topic=Health."
         )
     try:
         return key.strip(), parse_yaml(value)
     except yaml.YAMLError:
-        raise UsageError(f"--set {change}", "its value is not YAML", "Put the value in quotes.") from None
+        raise UsageError(change, "its value is not YAML", "Put the value in quotes.") from None

@@ -8,8 +8,9 @@ import typer
 from typer import Argument, Option
 
 from crawlmill.cli import options as shared
-from crawlmill.cli.stream import require_services, stop_on_signals
+from crawlmill.cli.stream import stop_on_signals
 from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.extras import require
 
 
 def _file(meaning: str) -> object:
@@ -17,7 +18,12 @@ def _file(meaning: str) -> object:
 
 
 def serve(
-    services: Annotated[list[str], Argument(help="ingest, dedup, quality, domains, mixer, or all.")],
+    services: Annotated[
+        list[str],
+        Argument(
+            help="ingest, dedup, quality, domains, mixer, annotator, or all (which needs --llm for it)."
+        ),
+    ],
     store: shared.StorePlace,
     kafka: shared.Kafka = None,
     kafka_config: shared.KafkaConfig = None,
@@ -33,7 +39,7 @@ def serve(
         str, Option(help="Beyond loopback, a token or client certificates are needed.")
     ] = "127.0.0.1",
     port: Annotated[
-        int | None, Option(min=1, max=65535, help="For gRPC: 7300 to 7304, by the first stage.")
+        int | None, Option(min=1, max=65535, help="For gRPC: 7300 to 7305, by the first stage.")
     ] = None,
     metrics_port: Annotated[
         int | None, Option(min=1, max=65535, help="For Prometheus: --port plus 100.")
@@ -51,6 +57,9 @@ def serve(
         int, Option(min=2, help="Ingest pauses when so many batches wait for a stage.")
     ] = 2000,
     max_dead_letters: Annotated[int, Option(min=0, help="A stage stops rather than have more.")] = 100,
+    llm: shared.Llm = None,
+    concurrency: shared.Concurrency = shared.CONCURRENCY,
+    timeout: shared.Timeout = shared.TIMEOUT,
     shards: shared.Shards = None,
     partitions: shared.Partitions = None,
     message_bytes: shared.MessageBytes = None,
@@ -58,24 +67,26 @@ def serve(
 ) -> None:
     """Run stages as services over Kafka. Start more of one to scale it; SIGTERM drains it."""
     stopping = stop_on_signals()
-    require_services()
+    require("services", "this command")
+    from crawlmill.models.llm import servers_of
     from crawlmill.runtime import serve as process
     from crawlmill.runtime.rpc.listener import Listener
     from crawlmill.runtime.stream.broker import load_broker
     from crawlmill.runtime.stream.driver import Limits
-    from crawlmill.runtime.stream.layout import STAGES
+    from crawlmill.runtime.stream.layout import SERVICES, STAGES
     from crawlmill.runtime.stream.logs import log, log_as_json
     from crawlmill.runtime.stream.recipes import choose_epoch, named_epoch
     from crawlmill.runtime.stream.stream import open_stream
     from crawlmill.runtime.workers import usable_cores
     from crawlmill.stages.ingest.fetch.addresses import check_prefixes
 
-    if unknown := set(services) - {*STAGES, "all"}:
-        raise UsageError(min(unknown), "there is no such service", f"Name {', '.join(STAGES)} or all.")
-    stages = [stage for stage in STAGES if {stage, "all"} & set(services)]
+    if unknown := set(services) - {*SERVICES, "all"}:
+        raise UsageError(min(unknown), "there is no such service", f"Name {', '.join(SERVICES)} or all.")
+    everything = SERVICES if llm or os.environ.get("CRAWLMILL_LLM") else STAGES
+    stages = [stage for stage in SERVICES if stage in services or ("all" in services and stage in everything)]
     log_as_json()
     token = token_file.read_text("utf-8-sig") if token_file else os.environ.get("CRAWLMILL_TOKEN")
-    port = port or 7300 + STAGES.index(stages[0])
+    port = port or 7300 + SERVICES.index(stages[0])
     listener = Listener(
         host, port, metrics_port or port + 100, token and token.strip(), tls_cert, tls_key, tls_client_ca
     )
@@ -83,7 +94,7 @@ def serve(
         load_broker(kafka, kafka_config),
         named_epoch(store, recipe, shared.parse_changes(changes)),
     )
-    wishes = shared.layout_wishes(
+    wishes = shared.given(
         shards=shards, partitions=partitions, message_bytes=message_bytes, topic_prefix=topic_prefix
     )
     prefixes = check_prefixes(allow or [])
@@ -100,6 +111,7 @@ def serve(
                 prefixes,
                 downloads,
                 workers or usable_cores(),
+                servers_of(llm, concurrency=concurrency, timeout=timeout),
                 stopping,
             )
     except UsageError:

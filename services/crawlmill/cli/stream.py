@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from importlib.util import find_spec
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,19 +11,13 @@ from typer import Argument, Option
 from crawlmill.cli import options as shared
 from crawlmill.cli.terminal import print_error, print_json, printable, progress_display
 from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.extras import require
 
 if TYPE_CHECKING:
     from crawlmill.runtime.stream.stream import Stream
     from crawlmill.runtime.stream.submit import Submission
 
 ServedStore = Annotated[str, Argument(help="The store that the services fill.")]
-
-
-def require_services() -> None:
-    if not all(map(find_spec, ("kafka", "crc32c", "grpc_health", "grpc_reflection", "prometheus_client"))):
-        raise UsageError(
-            "services", "their libraries are missing", "Install Crawlmill with its extra [services]."
-        )
 
 
 def stop_on_signals() -> Event:
@@ -59,7 +52,7 @@ def submit(
     """Send inputs to the services. Sending one again does no harm."""
     if wait and watch:
         raise UsageError("submit", "--wait and --watch exclude each other", "Give one at most.")
-    require_services()
+    require("services", "this command")
     from functools import partial
 
     from crawlmill.core.store import Store
@@ -74,7 +67,7 @@ def submit(
         load_broker(kafka, kafka_config),
         named_epoch(store, recipe, shared.parse_changes(changes)),
     )
-    wishes = shared.layout_wishes(
+    wishes = shared.given(
         shards=shards, partitions=partitions, message_bytes=message_bytes, topic_prefix=topic_prefix
     )
     files = [] if watch else find_inputs(inputs, str(Store.at(store)))
@@ -101,7 +94,7 @@ def status(
     json: Annotated[bool, Option("--json", help="One JSON object, for programs.")] = False,
 ) -> None:
     """Show each source's progress, each stage's lag, and the dead letters."""
-    require_services()
+    require("services", "this command")
     from crawlmill.cli.status_tables import print_status
     from crawlmill.runtime.stream.broker import load_broker
     from crawlmill.runtime.stream.status import read_status
@@ -124,7 +117,7 @@ def retry(
     ] = False,
 ) -> None:
     """Send the dead letters back to their stages."""
-    require_services()
+    require("services", "this command")
     from crawlmill.runtime.stream import dead_letters
     from crawlmill.runtime.stream.broker import load_broker
     from crawlmill.runtime.stream.stream import open_stream

@@ -41,7 +41,8 @@ def print_details(stats: Stats, file: TextIO) -> None:
         print_table(
             file, ("Percentile", "Quality"), [(p, f"{score:.4f}") for p, score in stats.quality.items()]
         )
-    for title, shares in (("Topic", stats.topics), ("Format", stats.formats), ("Dataset", stats.datasets)):
+    columns = {"Topic": stats.topics, "Format": stats.formats, **stats.labels, "Dataset": stats.datasets}
+    for title, shares in columns.items():
         if shares:
             rows = [_share_row(name, share, stats.tokens) for name, share in shares.items()]
             print_table(file, (title, "Documents", "Tokens", "Of the pool"), rows)

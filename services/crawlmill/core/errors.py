@@ -30,3 +30,7 @@ class PassingSourceError(SourceError):
 
 class SupersededError(CrawlmillError):
     """Another process has committed in this one's place, so what this one holds is out of date."""
+
+
+class StoppingError(Exception):
+    """The process was asked to end during long work, which stays for the next one."""

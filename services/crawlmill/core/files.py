@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,26 @@ def write_whole(path: Path, replace: bool = True) -> Iterator[BinaryIO]:
         sync(path.parent)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def write_folder(path: Path) -> Iterator[Path]:
+    """As `write_whole`. It takes the place of a folder that is there."""
+    path = path.resolve()
+    partial, old = (
+        path.with_name(f".{path.name}.{secrets.token_hex(4)}.{end}") for end in ("partial", "old")
+    )
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        for each in (*partial.rglob("*"), partial):
+            sync(each)
+        if path.exists():
+            path.rename(old)
+        partial.rename(path)
+    finally:
+        for each in (partial, old):
+            shutil.rmtree(each, ignore_errors=True)
 
 
 def sync(path: Path) -> None:

@@ -4,6 +4,7 @@ Such a record takes its process with it. The guard notes the record in memory th
 shares, so that the supervisor can read the same bytes again with that record blamed.
 """
 
+import logging
 import signal
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +13,16 @@ from dataclasses import dataclass, field
 NO_RECORD = -1
 CRASHED = "parser_crash"
 TIMED_OUT = "parser_timeout"
+
+_heartbeat = logging.getLogger("crawlmill.heartbeat")
+_heartbeat.setLevel(1)
+
+
+def note_progress() -> None:
+    """Slow work calls this after each step, which gives it its whole time again, by either clock."""
+    if limit := signal.getitimer(signal.ITIMER_PROF)[1]:
+        signal.setitimer(signal.ITIMER_PROF, limit, limit)
+        _heartbeat.log(1, "")
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ class Guard:
             yield
             return
         self.current[0] = record
-        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds, cpu_seconds)
         try:
             yield
         finally:

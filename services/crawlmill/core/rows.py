@@ -4,7 +4,8 @@ A row never vanishes: a stage that rejects a document names the reason, and the 
 text, hidden from later stages.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -95,6 +96,20 @@ def complete(rows: pa.Table) -> pa.Table:
     given = set(rows.column_names)
     columns = [rows[f.name] if f.name in given else pa.nulls(len(rows), f.type) for f in ROW_SCHEMA]
     return pa.Table.from_arrays(columns, schema=ROW_SCHEMA)
+
+
+def with_extras(extras: pa.Array, columns: Mapping[str, pa.Array]) -> pa.Array:
+    """Values for the column `extra`, with more keys. A key that the input has taken becomes input_NAME."""
+    # By way of text, since a float32 would otherwise print with digits that it does not have.
+    values = (c.cast(STRING).cast(pa.float64()) if c.type == pa.float32() else c for c in columns.values())
+
+    def joined(extra: str | None, *row: object) -> str | None:
+        if not (added := {name: v for name, v in zip(columns, row, strict=True) if v is not None}):
+            return extra
+        given = {f"input_{k}" if k in added else k: v for k, v in json.loads(extra or "{}").items()}
+        return json.dumps(given | added, separators=(",", ":"))
+
+    return pa.array(map(joined, extras.to_pylist(), *(each.to_pylist() for each in values)), STRING)
 
 
 def as_ipc(table: pa.Table, options: pa.ipc.IpcWriteOptions | None = None) -> pa.Buffer:

@@ -16,3 +16,8 @@ def start_lean() -> None:
     gc.set_threshold(100_000)
     # PyArrow and DuckDB import pandas wherever it is installed, only to see whether a value is one of its.
     sys.meta_path.insert(0, _NoPandas())
+
+
+def allow_pandas() -> None:
+    """For libraries that take a refusal for a fault."""
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _NoPandas)]

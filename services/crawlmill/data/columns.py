@@ -8,12 +8,16 @@ import pyarrow as pa
 
 from crawlmill.core.errors import UsageError
 from crawlmill.core.rows import ROW_SCHEMA
-from crawlmill.data.mixture import TAXONOMIES, Condition, Mixture
+from crawlmill.data.corpus import Corpus
+from crawlmill.data.labels import added_columns
+from crawlmill.data.mixture import Condition, Mixture
+from crawlmill.data.query import label_column
+from crawlmill.models.taxonomies import TAXONOMIES
 
 _UNNAMED = ("text", "minhash", "extra", "dropped_by", "dropped_in", "drop_detail")
 STORED = [name for name in ROW_SCHEMA.names if name not in _UNNAMED]
 OWN = [*STORED, "store", "collection", "host"]
-"""Any other name is one of the input's columns."""
+"""Any other name is one that `label` or a recipe has added, or one of the input's columns."""
 
 _HOST = r"lower(regexp_extract(url, '^(?:[^/?#]*//)?(?:[^/?#]*@)?([^/?#:]*)', 1))"
 
@@ -21,8 +25,9 @@ _HOST = r"lower(regexp_extract(url, '^(?:[^/?#]*//)?(?:[^/?#]*@)?([^/?#:]*)', 1)
 class Columns:
     """Builds the expressions of one query, and collects their `parameters`."""
 
-    def __init__(self, mixture: Mixture, store: str) -> None:
+    def __init__(self, mixture: Mixture, corpus: Corpus, store: str) -> None:
         self._mixture, self._store = mixture, store
+        self.added = added_columns(corpus.members[store].labels)
         self.parameters: dict[str, Any] = {}
 
     def bind(self, value: object) -> str:
@@ -40,7 +45,11 @@ class Columns:
         tests = [
             test for name, condition in self._mixture.where.items() for test in self._tests(name, condition)
         ]
+        tests += ["origin = 'raw'"] * (not self._mixture.takes_rewrites)
         return f"coalesce({' AND '.join(tests)}, false)" if tests else "true"
+
+    def score(self, name: str) -> str:
+        return f"try_cast({self._value(name)} AS FLOAT)"
 
     def _value(self, name: str) -> str:
         if name == "date":
@@ -59,7 +68,8 @@ class Columns:
         keys = [[name], [name.removeprefix("input_")], name.split(".")]
         pointers = ("".join(f"/{key.replace('~', '~0').replace('/', '~1')}" for key in path) for path in keys)
         found = [f"try(json_extract_string(extra, {self.bind(each)}))" for each in dict.fromkeys(pointers)]
-        return f"coalesce({', '.join(found)})"
+        added = [f"{label_column(name)}::VARCHAR"] * (name in self.added)
+        return f"coalesce({', '.join(added + found)})"
 
     def _tests(self, name: str, condition: Condition) -> list[str]:
         tests = []

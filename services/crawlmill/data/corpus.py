@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Self
@@ -17,8 +18,10 @@ from crawlmill.core.errors import UsageError
 from crawlmill.core.rows import STRING
 from crawlmill.core.store import Store
 from crawlmill.data.epochs import Epoch, read_epochs
+from crawlmill.data.labels import Labels, read_labels, side_tables, with_labels
 from crawlmill.data.pool import Pool
 from crawlmill.data.pool_files import PoolFile, open_parquet, row_groups
+from crawlmill.data.query import Connection, connect
 from crawlmill.data.spill import Spans, Tables, runs, sort
 from crawlmill.data.takedowns import Takedowns, recorded_fingerprints
 
@@ -34,6 +37,10 @@ class Member:
     pool: Pool
     files: list[PoolFile]
     epochs: dict[int, Epoch]
+    labels: list[Labels]
+
+    def connect(self, first_row: int = 0) -> AbstractContextManager[Connection]:
+        return connect(self.pool, self.files, self.labels, first_row)
 
 
 @dataclass(frozen=True)
@@ -48,16 +55,21 @@ class Corpus:
         pools = {name: Pool(each, [] if version else None) for name, each in stores.items()}
         files = {name: pool.data_files() for name, pool in pools.items()}
         if version:
-            commits = _read_pin(store, version, list(stores))
+            commits, labels = _read_pin(store, version, list(stores))
             files = {n: [f for f in files[n] if f.commit <= commits[n].get(f.lane, 0)] for n in files}
         else:
-            content = [
+            labels = {name: found for name in stores if (found := read_labels(stores[name]))}
+            content: list[object] = [
                 (name, pool.digest(), sum(f.rows for f in files[name])) for name, pool in pools.items()
             ]
+            content += [
+                (name, each.digest, sum(file.rows for file in files[name] if each.covers(file)))
+                for name in labels
+                for each in labels[name]
+            ]
             version = xxhash.xxh3_64_hexdigest(orjson.dumps(content))
-        return cls(
-            {name: Member(pools[name], files[name], read_epochs(stores[name])) for name in stores}, version
-        )
+        members = {n: Member(pools[n], files[n], read_epochs(stores[n]), labels.get(n, [])) for n in stores}
+        return cls(members, version)
 
     @property
     def store(self) -> Store:
@@ -74,13 +86,14 @@ class Corpus:
         }
 
     def pin(self) -> str:
-        self.store.create_json(f"pins/{self.version}.json", {"commits": self.commits})
+        labels = {name: [each.model_dump() for each in m.labels] for name, m in self.members.items()}
+        self.store.create_json(f"pins/{self.version}.json", {"commits": self.commits, "labels": labels})
         return self.version
 
     def since(self, commits: Commits) -> Self:
         """Only the files that came later."""
         members = {
-            name: Member(m.pool, [f for f in m.files if f.commit > commits[name].get(f.lane, 0)], m.epochs)
+            name: replace(m, files=[f for f in m.files if f.commit > commits[name].get(f.lane, 0)])
             for name, m in self.members.items()
         }
         return type(self)(members, self.version)
@@ -119,15 +132,18 @@ class Corpus:
         )
 
     def _read(self, wanted: Tables, columns: list[str], on_tokens: Callable[[int], None]) -> Tables:
-        files = [(member.pool.store, file) for member in self.members.values() for file in member.files]
+        files = [(member, file) for member in self.members.values() for file in member.files]
         firsts = np.cumsum([0, *(file.rows for _, file in files)])
         for number, in_file in _by_range(wanted, firsts):
-            store, file = files[number]
+            member, file = files[number]
+            store = member.pool.store
+            sides = side_tables(store, member.labels, file) if {"quality", "extra"} & {*columns} else []
             with open_parquet(store, file.name) as parquet:
                 sizes = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
                 starts = np.cumsum([firsts[number], *sizes])
                 for group, tables in _by_range(in_file, starts):
                     stored = parquet.read_row_group(group, columns, use_threads=False)
+                    stored = with_labels(stored, sides, starts[group] - starts[0])
                     for table in chain.from_iterable(map(_in_steps, tables)):
                         found = stored.take(table["row"].to_numpy() - starts[group])
                         if not found["id"].equals(table["id"]):
@@ -152,12 +168,14 @@ def _by_range(tables: Iterable[pa.Table], starts: NDArray[np.int64]) -> Iterable
     return runs(tables, lambda table: starts.searchsorted(table["row"].to_numpy(), "right") - 1)
 
 
-def _read_pin(store: Store, version: str, stores: list[str]) -> Commits:
+def _read_pin(store: Store, version: str, stores: list[str]) -> tuple[Commits, dict[str, list[Labels]]]:
     name = f"pins/{version}.json"
     if not (re.fullmatch("[0-9a-f]{16}", version) and store.files.exists(name)):
         raise UsageError(store, f"it has no pool version {version!r}", "Take one from a dataset's manifest.")
-    commits: Commits = store.read_json(name)["commits"]
-    if list(commits) != stores:
+    pin = store.read_json(name)
+    if list(commits := pin["commits"]) != stores:
         cause = f"it is a version of the stores {', '.join(commits)}"
         raise UsageError(f"pool version {version}", cause, "Use a mixture that names the same stores.")
-    return commits
+    return commits, {
+        name: [*map(Labels.model_validate, each)] for name, each in pin.get("labels", {}).items()
+    }

@@ -8,6 +8,9 @@ import yaml
 from crawlmill.core.errors import SupersededError, UsageError
 from crawlmill.core.store import Store
 
+CURRENT = "epochs/current.json"
+REWRITES_OF = "rewrites of "  # begins the name of a recipe that is derived for them
+
 
 @dataclass(frozen=True)
 class Model:
@@ -27,10 +30,14 @@ class Epoch:
     def recipe_file(self) -> str:
         return f"epochs/{self.number}.yaml"
 
-    def measure(self, section: str) -> tuple[object, ...]:
+    def measure(self, section: str) -> str:
         """Equal for two epochs whose scores or counts from this section mean the same."""
         label = (self.recipe[section] or {}).get("positive_label")
-        return label, *(model.digest for model in self.models.get(section, []))
+        return measure(label, [model.digest for model in self.models.get(section, [])])
+
+
+def measure(positive_label: str | None, digests: list[str]) -> str:
+    return " ".join(filter(None, [*digests, positive_label]))
 
 
 def read_epoch(store: Store, number: int) -> Epoch:
@@ -41,6 +48,14 @@ def read_epoch(store: Store, number: int) -> Epoch:
 
 def read_epochs(store: Store) -> dict[int, Epoch]:
     return {number: read_epoch(store, number) for number in store.numbers("epochs")}
+
+
+def current_epoch(store: Store) -> Epoch | None:
+    """The one that was last named to the services, or else the newest for raw text."""
+    if store.files.exists(CURRENT):
+        return read_epoch(store, store.read_json(CURRENT)["epoch"])
+    newest_first = (read_epoch(store, number) for number in reversed(store.numbers("epochs")))
+    return next((epoch for epoch in newest_first if not epoch.name.startswith(REWRITES_OF)), None)
 
 
 def place_epoch(store: Store, epoch: Epoch) -> Epoch:

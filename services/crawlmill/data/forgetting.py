@@ -16,12 +16,15 @@ from crawlmill.core.folder import BusyError, Folder
 from crawlmill.core.reporting import reporting_disk_errors
 from crawlmill.core.rows import STRING
 from crawlmill.core.store import Store
+from crawlmill.data.answers import erase_answers
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.cutting import Cut, Turn, request_of
 from crawlmill.data.dataset import Manifest, listed_ids, read_manifests
+from crawlmill.data.labels import erase_labels
 from crawlmill.data.orders import Ledger
 from crawlmill.data.pool import LOCAL, Pool, next_commit
 from crawlmill.data.pool_files import PoolFile
+from crawlmill.data.rewrite_files import erase_rewrites
 from crawlmill.data.staging import discard_holders
 from crawlmill.data.takedowns import Takedowns, fingerprint, recorded_fingerprints
 
@@ -68,6 +71,9 @@ def forget(store: Store, targets: Sequence[str], recut: bool, dry_run: bool) -> 
         ids = _sweep_pool(pool, recorded_fingerprints(store), receipt, dry_run=False)
         receipt.uncommitted_files = _delete_unreferenced(store)
         receipt.discarded_cuts = discard_holders(store, ids)
+        erase_labels(store, Pool(store, []).data_files(), ids)
+        erase_answers(store, ids)
+        erase_rewrites(store, ids)
     for name, manifest in read_manifests(store).items():
         try:
             with reporting_disk_errors(str(store)):

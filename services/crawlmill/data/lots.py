@@ -43,3 +43,10 @@ def taking_order(scores: Scores, rows: NDArray[np.int64], rule: Quality, seed: i
         uniform = ((lots >> np.uint64(12)) + 0.5) / 2**52
         scores = scores - rule.temperature * np.log(-np.log(uniform))  # Gumbel noise
     return by_score(scores, lots)
+
+
+def is_among(values: Ranks, ordered: Ranks) -> NDArray[np.bool_]:
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    found: NDArray[np.bool_] = ordered.take(ordered.searchsorted(values), mode="clip") == values
+    return found

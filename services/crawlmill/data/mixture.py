@@ -1,9 +1,7 @@
 """How to select from a pool. See docs/mixtures.md."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -11,26 +9,17 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from crawlmill.core.errors import UsageError
 from crawlmill.core.rows import MINHASH_BANDS, MINHASH_ROWS
-from crawlmill.core.settings import Settings
+from crawlmill.core.settings import Settings, suggestion, unless_default
 from crawlmill.core.sizes import parse_count
 from crawlmill.data.corpus import MAIN
 from crawlmill.data.published import PUBLISHED
-from crawlmill.models.taxonomies import FORMATS, TOPICS
+from crawlmill.models.taxonomies import TAXONOMIES
 
-TAXONOMIES = {"topic": TOPICS, "format": FORMATS}
 FROM_THE_POOL = ("natural", "uniform", "implicit")
 BANDS = {
     "dclm": {"bands": 93, "rows": 15, "similarity": 0},
     "dclm-global": {"bands": 14, "rows": 9, "similarity": 0},
 }
-
-
-def suggestion(name: str, known: Iterable[str]) -> str:
-    by_case = {each.lower(): each for each in sorted(known)}
-    starting = [each for each in by_case if name and each.startswith(name.lower())]
-    if nearest := starting or get_close_matches(name.lower(), by_case, 1):
-        return f"did you mean {by_case[nearest[0]]}?"
-    return f"there are {', '.join([*by_case.values()][:24])}" if by_case else "there is none"
 
 
 def _as_label(value: Any) -> Any:
@@ -79,6 +68,12 @@ class Quality(Settings):
     order: Literal["best", "random"] = "best"
     temperature: float = Field(0, ge=0)  # of the Gumbel noise on the best-first order
     implicit_top: float = Field(0.1, gt=0, le=1)  # the filter whose shares `implicit` weights are
+    column: str = unless_default("quality")  # that holds the scores
+    rewrite_top: float | None = unless_default(None, gt=0, le=1)  # for rewrites, in place of `top`
+
+    @property
+    def has_top(self) -> bool:
+        return min(self.top, self.rewrite_top or 1) < 1
 
 
 class NearDuplicates(Settings):
@@ -145,6 +140,11 @@ class Mixture(Settings):
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*self.axes, *self.quality_axes]))
 
+    @property
+    def takes_rewrites(self) -> bool:
+        """Generated text enters no dataset unasked."""
+        return "origin" in (*self.columns, *self.where)
+
     def weighs(self, labels: dict[str, str | None]) -> bool:
         """Whether the cell of a document with these labels has any weight."""
         tables = {column: table for column, table in self.weights.items() if isinstance(table, dict)}
@@ -187,12 +187,14 @@ class Mixture(Settings):
             raise ValueError(f"stores: {MAIN} is the store that the dataset goes to")
         if self.quality.temperature and self.quality.order == "random":
             raise ValueError("quality: a temperature needs the order best")
+        if self.quality.rewrite_top and "origin" not in self.quality_axes:
+            raise ValueError("quality: rewrite_top needs `per: origin`")
         return self
 
 
 def spelt_out(column: str, weights: Any) -> Any:
     if isinstance(weights, str) and weights not in FROM_THE_POOL:
-        published = PUBLISHED.get(column, {})
+        published = PUBLISHED.get(column.rpartition("_")[2], {})  # new_topic has the same names as topic
         if weights not in published:
             hint = suggestion(weights, [*FROM_THE_POOL, *published])
             raise ValueError(f"{column}: {weights} names no weights ({hint})")

@@ -10,15 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from crawlmill.core.errors import UsageError
-from crawlmill.core.settings import Settings
+from crawlmill.core.settings import merge, nest, suggestion
 from crawlmill.core.store import PathName
 from crawlmill.core.yaml_text import parse_yaml
-from crawlmill.data import mixture as schema
-from crawlmill.data.mixture import FROM_THE_POOL, Mixture, spelt_out, suggestion
+from crawlmill.data.mixture import FROM_THE_POOL, Mixture, spelt_out
 from crawlmill.data.published import NAMES
 
 log = logging.getLogger(__name__)
@@ -31,15 +28,13 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "random": {"quality": {"order": "random"}},
     "dclm": {"quality": {"top": 0.1, "order": "random"}},
     "implicit": {"weights": {"topic": "implicit", "format": "implicit"}, "quality": {"order": "random"}},
+    "rewire": {
+        "weights": {"origin": {"raw": 1, "rewrite": 1}},
+        "quality": {"top": 0.1, "per": "origin", "order": "random"},
+    },
     "holdout": {"split": "holdout", "quality": {"order": "random"}},
     **{name: {"weights": {"topic": name, "format": name}} for name in NAMES},
     **{f"{name}-{column}s": {"weights": {column: name}} for name in NAMES for column in ("topic", "format")},
-}
-_SECTIONS: dict[str, type[Settings]] = {
-    "quality": schema.Quality,
-    "duplicates": schema.Duplicates,
-    "near": schema.NearDuplicates,
-    "decontaminate": schema.Decontamination,
 }
 _REMEDY = "docs/mixtures.md lists the settings."
 
@@ -50,19 +45,12 @@ def load_mixture(given: MixtureName, changes: Mapping[str, Any] | None = None) -
     tree = _placed(dict(given), Path(), name) if isinstance(given, Mapping) else _read(os.fspath(given), name)
     for dotted, value in (changes or {}).items():
         # A label may have dots of its own, as in weights.topic.Software Dev.
-        for key in reversed(dotted.split(".", 2)):
-            value = {key: value}
         section, column, *label = [*dotted.split(".", 2), ""]
         if section == "weights" and label[1:] and (kind := _weights(tree).get(column)) in FROM_THE_POOL:
             cause = f"its weights of {column} are {kind}, so {dotted} alone cannot change"
             raise UsageError(name, cause, "Write them out with --save-weights, and change that file.")
-        tree = _extend(tree, _placed(value, Path(), name))
-    try:
-        return Mixture.model_validate(tree)
-    except ValidationError as error:
-        # Of a union's complaints, the one that it is not a keyword only confuses.
-        errors = [each for each in error.errors() if "literal[" not in str(each["loc"])]
-        raise UsageError(name, "; ".join(map(_describe, errors[:5])), _REMEDY) from None
+        tree = _extend(tree, _placed(nest(dotted.split(".", 2), value), Path(), name))
+    return Mixture.checked(tree, name, _REMEDY)
 
 
 def _read(reference: str, name: str) -> dict[str, Any]:
@@ -159,21 +147,5 @@ def _extend(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
                 tree | {"weights": tree["weights"] | {column: spelt_out(column, tree["weights"][column])}}
                 for tree in (base, changes)
             )
-    merged: dict[str, Any] = _merge(base, changes)
+    merged: dict[str, Any] = merge(base, changes)
     return merged
-
-
-def _merge(base: Any, changes: Any) -> Any:
-    if isinstance(base, dict) and isinstance(changes, dict):
-        return base | {key: _merge(base.get(key), value) for key, value in changes.items()}
-    return changes
-
-
-def _describe(error: ErrorDetails) -> str:
-    path = [str(part) for part in error["loc"] if "[" not in str(part)]
-    if error["type"] == "extra_forbidden":
-        section = (
-            schema.Condition if path[0] == "where" and path[1:] else _SECTIONS.get(["", *path][-2], Mixture)
-        )
-        return f"{'.'.join(path)} is not a setting ({suggestion(path[-1], section.model_fields)})"
-    return ": ".join(filter(None, [".".join(path), error["msg"].removeprefix("Value error, ")]))

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from crawlmill.core.errors import UsageError
-from crawlmill.core.settings import Settings
+from crawlmill.core.settings import Settings, suggestion
 from crawlmill.core.store import Store
 from crawlmill.data.dataset import INDEX, Manifest, read_if_there, read_manifests
-from crawlmill.data.mixture import suggestion
 from crawlmill.data.pool_files import row_groups
 from crawlmill.data.request import Request, check_name
 from crawlmill.data.spill import Tables

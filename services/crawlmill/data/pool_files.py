@@ -51,6 +51,16 @@ def row_groups(store: Store, name: str, columns: list[str] | None = None) -> Ite
             yield file.read_row_group(group, columns, use_threads=False)
 
 
+def read_table(store: Store, name: str, columns: list[str] | None = None) -> pa.Table:
+    with open_parquet(store, name) as file:
+        return file.read(columns, use_threads=False)
+
+
+def as_parquet(table: pa.Table) -> bytes:
+    pq.write_table(table, sink := pa.BufferOutputStream(), compression="zstd", write_statistics=False)
+    return bytes(sink.getvalue())
+
+
 def write_pool_file(store: Store, name: str, groups: Iterator[pa.Table]) -> PoolFile:
     rows = 0
     with store.files.writing(name) as file:

@@ -1,9 +1,10 @@
 """SQL over the pool's files, in bounded memory."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import duckdb
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow as pa
 from crawlmill.core.errors import CrawlmillError
 from crawlmill.core.folder import Folder
 from crawlmill.core.rows import ROW_SCHEMA
+from crawlmill.data.labels import SCORER, Labels, added_columns, read_labels
 from crawlmill.data.pool import Pool
 from crawlmill.data.pool_files import PoolFile
 
@@ -24,8 +26,16 @@ _LIMITS: dict[str, str | bool | int | float | list[str]] = {
 
 
 @contextmanager
-def connect(pool: Pool, files: Sequence[PoolFile] | None = None) -> Iterator[Connection]:
-    """A connection with the view `pool`, of these files or all, and `draw(text_hash, seed)` for chance."""
+def connect(
+    pool: Pool,
+    files: Sequence[PoolFile] | None = None,
+    labels: Sequence[Labels] | None = None,
+    first_row: int = 0,
+) -> Iterator[Connection]:
+    """A connection with the view `pool`, and `draw(text_hash, seed)` for chance.
+
+    The view has these files and labels, or all, and numbers their rows in the column `row`.
+    """
     with (
         tempfile.TemporaryDirectory(prefix="crawlmill-") as spill,
         duckdb.connect(config={**_LIMITS, "temp_directory": spill}) as sql,
@@ -35,13 +45,10 @@ def connect(pool: Pool, files: Sequence[PoolFile] | None = None) -> Iterator[Con
             sql.execute("CREATE MACRO draw(text_hash, seed) AS md5_number_lower(seed || ':' || text_hash)")
             if not isinstance(pool.store.files, Folder):
                 sql.register_filesystem(pool.store.files.filesystem)
-            paths = _patterns(pool, pool.data_files() if files is None else files)
-            rows = (
-                sql.read_parquet(paths, hive_partitioning=False)
-                if paths
-                else sql.from_arrow(ROW_SCHEMA.empty_table())
-            )
-            rows.create_view("pool")
+            sql.register("no_rows", ROW_SCHEMA.empty_table())
+            files = pool.data_files() if files is None else files
+            labels = read_labels(pool.store) if labels is None else labels
+            sql.execute(f"CREATE TEMP VIEW pool AS {_rows_query(pool, files, labels, first_row)}")
             yield sql
         except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException):
             raise  # a fault in the query, not in the store
@@ -52,29 +59,44 @@ def connect(pool: Pool, files: Sequence[PoolFile] | None = None) -> Iterator[Con
             raise CrawlmillError(pool.store, f"reading the pool failed: {error}", remedy) from error
 
 
-def numbered_rows(pool: Pool, files: Sequence[PoolFile], first: int, bind: Callable[[object], str]) -> str:
-    """A query for the files' rows, with `row` counting on from `first`. `bind` makes a parameter."""
-    starts = list(accumulate((file.rows for file in files), initial=first))
-    return f"""
-        SELECT *, list_extract({bind(starts)}::BIGINT[], file_index::BIGINT + 1) + file_row_number AS row
-        FROM read_parquet({bind(_patterns(pool, files))}, hive_partitioning = false)
-    """
+def label_column(name: str) -> str:
+    """How the view names a column that `label` has added. The prefix keeps it from a query's own names."""
+    return f'"label:{name}"'
 
 
-def _patterns(pool: Pool, files: Sequence[PoolFile]) -> list[str]:
-    # DuckDB takes every path as a glob, and a folder named key=value as a column.
-    paths = (pool.store.files.locate(file.name) for file in files)
-    return ["".join(f"[{char}]" if char in "[*?" else char for char in path) for path in paths]
-
-
-def sample(pool: Pool, count: int, seed: int) -> pa.Table:
-    """The `url` and `text` of up to `count` kept documents, drawn at random."""
-    with connect(pool) as sql:
-        query = """
-            SELECT url, text FROM pool
-            WHERE id IN (
-                SELECT id FROM pool WHERE dropped_by IS NULL ORDER BY draw(text_hash, $seed), id LIMIT $count
-            )
-            ORDER BY draw(text_hash, $seed), id
+def _rows_query(pool: Pool, files: Sequence[PoolFile], labels: Sequence[Labels], first_row: int) -> str:
+    groups: dict[tuple[bool, ...], dict[PoolFile, int]] = defaultdict(dict)
+    for file, start in zip(files, accumulate((file.rows for file in files), initial=first_row), strict=False):
+        groups[tuple(each.covers(file) for each in labels)][file] = start
+    queries = []
+    for covered, starts in groups.items():
+        query = f"""
+            SELECT *, ({[*starts.values()]}::BIGINT[])[file_index::BIGINT + 1] + file_row_number AS row
+            FROM {_scan(pool, [file.name for file in starts])}
         """
-        return sql.sql(query, params={"count": count, "seed": seed}).to_arrow_table()
+        for each in compress(labels, covered):
+            query = _beside(query, _scan(pool, map(each.side_file, starts)), each.side_schema.names)
+        queries.append(query)
+    types = {f.name: "FLOAT" if f.type == pa.float32() else "VARCHAR" for s in labels for f in s.side_schema}
+    absent = "".join(f", NULL::{types[name]} AS {label_column(name)}" for name in added_columns(labels))
+    if absent or not queries:
+        queries.append(f"SELECT *, 0::BIGINT AS row {absent} FROM no_rows")
+    return " UNION ALL BY NAME ".join(queries)
+
+
+def _beside(query: str, side: str, names: list[str]) -> str:
+    """Row by row, which takes no memory for a table of ids."""
+    own = [f'coalesce(side."{name}", own."{name}") AS "{name}"' for name in names if name in ROW_SCHEMA.names]
+    added = [f'side."{name}" AS {label_column(name)}' for name in names if name not in ROW_SCHEMA.names]
+    if SCORER in names and label_column(SCORER) in query:  # one for each origin
+        own.append(f"coalesce(side.{SCORER}, own.{label_column(SCORER)}) AS {label_column(SCORER)}")
+        added = []
+    columns = [f"own.* REPLACE ({', '.join(own)})" if own else "own.*", *added]
+    return f"SELECT {', '.join(columns)} FROM ({query}) AS own POSITIONAL JOIN {side} AS side"
+
+
+def _scan(pool: Pool, names: Iterable[str]) -> str:
+    # DuckDB takes every path as a glob, and a folder named key=value as a column.
+    paths = ("".join(f"[{c}]" if c in "[*?" else c for c in pool.store.files.locate(name)) for name in names)
+    literals = ", ".join(str(duckdb.ConstantExpression(path)) for path in paths)
+    return f"read_parquet([{literals}], hive_partitioning = false)"

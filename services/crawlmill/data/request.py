@@ -9,9 +9,9 @@ import xxhash
 from pydantic import model_validator
 
 from crawlmill.core.errors import CrawlmillError, UsageError
-from crawlmill.core.settings import Settings
+from crawlmill.core.settings import Settings, suggestion
 from crawlmill.data.corpus import Corpus
-from crawlmill.data.mixture import Mixture, suggestion
+from crawlmill.data.mixture import Mixture
 from crawlmill.models.fetch import digest
 from crawlmill.models.tokenizer import Tokenizer
 

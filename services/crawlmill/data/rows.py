@@ -15,6 +15,7 @@ from crawlmill.core.rows import ROW_SCHEMA, STRING
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.cuts import with_cut_text
 from crawlmill.data.dataset import INDEX, listed_ids, read_manifests
+from crawlmill.data.labels import read_labels, side_tables, with_labels
 from crawlmill.data.pool import Pool
 from crawlmill.data.pool_files import row_groups
 from crawlmill.data.query import connect
@@ -25,8 +26,11 @@ Which = Literal["kept", "dropped", "all"]
 
 def pool_rows(pool: Pool, which: Which) -> Iterator[Row]:
     """In the order in which they were read."""
-    for name in pool.files():
-        for rows in row_groups(pool.store, name):
+    labels = read_labels(pool.store)
+    for file in pool.data_files():
+        sides, first = side_tables(pool.store, labels, file), 0
+        for stored in row_groups(pool.store, file.name):
+            rows, first = with_labels(stored, sides, first), first + len(stored)
             if which != "all":
                 rows = rows.filter((pc.is_null if which == "kept" else pc.is_valid)(rows["dropped_by"]))
             yield from _dictionaries(rows.to_batches(512))
@@ -56,9 +60,11 @@ def find_rows(pool: Pool, url: str) -> list[Row]:
     }
     with connect(pool) as sql:
         for condition, values in lookups.items():
-            query = f"SELECT * FROM pool WHERE {condition} ORDER BY source, record, id"
-            if found := list(_dictionaries(sql.sql(query, params=values).to_arrow_reader())):
-                return found
+            query = f"SELECT * EXCLUDE (row) FROM pool WHERE {condition} ORDER BY source, record, id"
+            if found := sql.sql(query, params=values).to_arrow_table():
+                names = [name for name in found.column_names if name.startswith("label:")]
+                side = found.select(names).rename_columns([name.removeprefix("label:") for name in names])
+                return list(_dictionaries(with_labels(found.drop_columns(names), [side], 0).to_batches()))
     return []
 
 

@@ -71,9 +71,9 @@ class Selection:
         self._passing = np.array([stratum.passes for stratum in self._strata])
         natural = implicit = self._tokens(self._in_pool)
         if "implicit" in mixture.weights.values():
-            is_top = self._top(mixture.quality.implicit_top, [])
+            is_top = self._top(mixture.quality.implicit_top, None, [])
             implicit = self._tokens(lambda chunk, fates: self._in_pool(chunk, fates) & is_top(chunk))
-        if mixture.quality.top < 1 or mixture.quality.min is not None:
+        if mixture.quality.has_top or mixture.quality.min is not None:
             self._apply_quality_rule()
         supply = self._tokens(lambda _, fates: fates == Fate.OPEN)
 
@@ -200,7 +200,9 @@ class Selection:
         np.add.at(totals, self._cell_of, by_stratum)
         return totals[:count]
 
-    def _top(self, share: float, columns: list[str]) -> Callable[[Chunk], NDArray[np.bool_]]:
+    def _top(
+        self, share: float, of_rewrites: float | None, columns: list[str]
+    ) -> Callable[[Chunk], NDArray[np.bool_]]:
         numbers: dict[object, int] = {}
         group_of = np.array([numbers.setdefault(each.values(columns), len(numbers)) for each in self._strata])
 
@@ -214,13 +216,20 @@ class Selection:
         sizes = sum(
             (np.bincount(part.groups, minlength=len(numbers)) for part in scan()), np.zeros(len(numbers), int)
         )
-        targets = np.array([ceil(Fraction(str(share)) * int(size)) for size in sizes])
+        shares = dict.fromkeys(numbers, share) | {
+            each.values(columns): of_rewrites for each in self._strata if of_rewrites and each.has_rewrites
+        }
+        targets = np.array([ceil(Fraction(str(shares[key])) * int(sizes[n])) for key, n in numbers.items()])
         cutoffs = find_cutoffs(scan, targets, int(sizes.sum()))
         return lambda chunk: cutoffs.admit(group_of[chunk["stratum"]], chunk["merit"], chunk["row"])
 
     def _apply_quality_rule(self) -> None:
         rule = self._request.mixture.quality
-        admit = self._top(rule.top, self._request.mixture.quality_axes) if rule.top < 1 else None
+        admit = (
+            self._top(rule.top, rule.rewrite_top, self._request.mixture.quality_axes)
+            if rule.has_top
+            else None
+        )
         for chunk, fates in self._chunks():
             is_good = admit(chunk) if admit else np.ones(len(fates), bool)
             if rule.min is not None:
@@ -279,22 +288,25 @@ class Selection:
 def _check_comparable(corpus: Corpus, request: Request, strata: list[Stratum]) -> None:
     """Wherever documents compete by their scores, one model must have given them."""
     mixture, rule = request.mixture, request.mixture.quality
+    if rule.column != "quality":
+        return
     contests = [mixture.axes] * (rule.order == "best")
-    bars = [mixture.quality_axes] * (rule.top < 1)
+    bars = [mixture.quality_axes] * rule.has_top
     bars += [[]] * (rule.min is not None or "implicit" in mixture.weights.values())
     for columns in (*contests, *bars):
         groups: dict[object, dict[object, Stratum]] = defaultdict(dict)
         for stratum in strata:
-            groups[stratum.values(columns)][stratum.epoch.measure("quality")] = stratum
+            groups[stratum.values(columns)][stratum.scorer] = stratum
         for rivals in groups.values():
             if len(rivals) > 1:
                 names = sorted(f"{s.epoch.number} ({s.epoch.name}) of {s.store}" for s in rivals.values())
                 cause = f"epochs {' and '.join(names)} differ in their quality model"
+                column = "rewrite_quality" if all(s.has_rewrites for s in rivals.values()) else "quality"
                 remedy = (
-                    "Their scores cannot be compared: keep them apart with `weights` or `where` on store or "
-                    "epoch and with quality.per, or use the mixture random."
+                    f"Score them alike: `crawlmill label STORE --name {column} --model MODEL --overwrite`. "
+                    "Or keep them apart, by origin, store or epoch in `weights` or `where` and quality.per."
                 )
                 raise CrawlmillError(corpus.store, cause, remedy)
-    if bars and (unscored := [stratum for stratum in strata if not stratum.epoch.recipe["quality"]]):
+    if bars and (unscored := [stratum for stratum in strata if not stratum.scorer]):
         cause = f"recipe {unscored[0].epoch.name} gave no quality scores, and the mixture has a rule for them"
-        raise CrawlmillError(corpus.store, cause, "Leave the rule out, or leave that epoch out with `where`.")
+        raise CrawlmillError(corpus.store, cause, "Add them with `crawlmill label`, or leave the rule out.")

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawlmill.core.batch import Mark
+from crawlmill.data.corpus import Corpus
 from crawlmill.data.dataset import read_manifests
 from crawlmill.data.epochs import Model, read_epochs
+from crawlmill.data.labels import RESERVED, read_labels
 from crawlmill.data.pool import LOCAL, Pool
-from crawlmill.data.query import Connection, connect
+from crawlmill.data.query import Connection, connect, label_column
+from crawlmill.data.rewrite_stats import RewriteStats, rewrite_stats
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,15 @@ class Stats:
     dropped: list[Drop]  # in the order of the sections
     trimmed: int  # kept documents from which dedup cut paragraphs
     trimmed_bytes: int
-    quality: dict[str, float]  # by percentile
+    quality: dict[str, float]  # by percentile, of raw text
     topics: dict[str, Share]
     formats: dict[str, Share]
     forgotten_ngrams: int  # by a dedup filter at its memory limit
     sources: list[SourceStats]
     recipes: list[RecipeStats]
     datasets: dict[str, Share]
+    labels: dict[str, dict[str, Share]]  # by each column of classes that `label` has added
+    rewrites: RewriteStats | None
 
 
 def pool_stats(pool: Pool) -> Stats:
@@ -68,6 +73,11 @@ def pool_stats(pool: Pool) -> Stats:
             FROM pool WHERE dropped_by IS NULL
         """).fetchall()
         quality, topics, formats = _percentiles(sql), _shares(sql, "topic"), _shares(sql, "format")
+        added = [
+            name for each in read_labels(pool.store) for name, classes in each.columns.items() if classes
+        ]
+        labels = {name: _shares(sql, label_column(name)) for name in added if name not in RESERVED}
+        has_rewrites = sql.execute("SELECT 1 FROM pool WHERE origin = 'rewrite' LIMIT 1").fetchall()
     dedup: dict[str, Any] = pool.checkpoints[LOCAL].dedup or {}
     return Stats(
         records=kept + sum(documents for *_, documents in drops),
@@ -83,6 +93,8 @@ def pool_stats(pool: Pool) -> Stats:
         sources=[_source_stats(mark) for mark in pool.marks.values()],
         recipes=[RecipeStats(e.number, e.name, e.digest, e.models) for e in read_epochs(pool.store).values()],
         datasets={name: Share(m["documents"], m["tokens"]) for name, m in read_manifests(pool.store).items()},
+        labels=labels,
+        rewrites=rewrite_stats(Corpus.open(pool.store, {})) if has_rewrites else None,
     )
 
 
@@ -95,7 +107,7 @@ def _percentiles(sql: Connection) -> dict[str, float]:
     query = """
         WITH bins AS (
             SELECT round(quality::DOUBLE, 4) AS score, count(*) AS size
-            FROM pool WHERE quality IS NOT NULL AND dropped_by IS NULL GROUP BY 1
+            FROM pool WHERE quality IS NOT NULL AND dropped_by IS NULL AND origin = 'raw' GROUP BY 1
         ), ranks AS (
             SELECT score, 100 * sum(size) OVER (ORDER BY score) / sum(size) OVER () AS rank FROM bins
         )

@@ -4,12 +4,16 @@ import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from crawlmill.core.errors import UsageError
+from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.settings import suggestion
 from crawlmill.data.columns import OWN, Columns
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.epochs import Epoch
-from crawlmill.data.mixture import TAXONOMIES, Mixture, suggestion
-from crawlmill.data.query import Connection, connect
+from crawlmill.data.labels import SCORER, added_columns
+from crawlmill.data.mixture import Mixture
+from crawlmill.data.pool import LOCAL
+from crawlmill.data.query import Connection, connect, label_column
+from crawlmill.models.taxonomies import TAXONOMIES
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,7 @@ class Stratum:
     passes: bool  # its `where`
     tokens: int  # as the pool counts them
     has_rewrites: bool
+    scorer: str  # equal for strata whose quality scores mean the same
 
     def values(self, columns: list[str]) -> tuple[str | None, ...]:
         return tuple(self.labels[column] for column in columns)
@@ -39,13 +44,14 @@ def stratum_key(columns: Columns, mixture: Mixture) -> str:
 
 
 def _parts(columns: Columns, mixture: Mixture) -> list[str]:
-    return ["epoch", columns.passes(), *map(columns.label, mixture.columns)]
+    scorer = [label_column(SCORER)] * (SCORER in columns.added)
+    return ["epoch", columns.passes(), *map(columns.label, mixture.columns), *scorer]
 
 
 def find_strata(corpus: Corpus, mixture: Mixture) -> list[Stratum]:
     strata = []
     for store, sql in _connections(corpus):
-        columns = Columns(mixture, store)
+        columns = Columns(mixture, corpus, store)
         parts = _parts(columns, mixture)
         names = ", ".join(f"part{number}" for number in range(len(parts)))
         query = f"""
@@ -57,9 +63,10 @@ def find_strata(corpus: Corpus, mixture: Mixture) -> list[Stratum]:
         found = sorted(sql.execute(query, columns.parameters).fetchall(), key=lambda row: row[0])
         assert len({row[0] for row in found}) == len(found), "two strata have one hash"
         for key, tokens, has_rewrites, epoch, passes, *values in found:
+            recipe = corpus.members[store].epochs[epoch]
+            scorer = (SCORER in columns.added and values.pop()) or recipe.measure("quality")
             labels = dict(zip(mixture.columns, values, strict=True))
-            epochs = corpus.members[store].epochs
-            strata.append(Stratum(store, key, epochs[epoch], labels, passes, tokens, has_rewrites))
+            strata.append(Stratum(store, key, recipe, labels, passes, tokens, has_rewrites, scorer))
     check_cell_count(len(strata), mixture)
     return strata
 
@@ -75,7 +82,12 @@ def check_names(corpus: Corpus, mixture: Mixture, strata: list[Stratum]) -> None
     closed: dict[str, Collection[str]] = {**TAXONOMIES, "origin": ("raw", "rewrite"), "store": corpus.members}
     if mixture.collections:
         closed["collection"] = mixture.collections
-    for column in dict.fromkeys([*mixture.columns, *mixture.where]):
+    added = [each for member in corpus.members.values() for each in member.labels]
+    for name, classes in (pair for each in added for pair in each.columns.items() if pair[1]):
+        closed[name] = {*closed.get(name, ()), *(classes or ())}
+    scores = [mixture.quality.column] * (mixture.quality.column != "quality")
+    for column in dict.fromkeys([*mixture.columns, *mixture.where, *scores]):
+        _check_labelled(corpus, mixture, column)
         weights = mixture.weights.get(column)
         named = [
             *(weights if isinstance(weights, dict) else ()),
@@ -95,11 +107,28 @@ def check_names(corpus: Corpus, mixture: Mixture, strata: list[Stratum]) -> None
                     "mixture", cause, "Mend or remove it."
                 )
         if not present:
-            hint = "" if column in OWN else f" ({suggestion(column, [*OWN, *_input_columns(corpus)])})"
-            remedy = "Name another column, or fill the pool with a recipe or input that gives it."
+            known = [*OWN, *added_columns(added), *_input_columns(corpus)]
+            hint = "" if column in known else f" ({suggestion(column, known)})"
+            remedy = "Name another column, or add it with `crawlmill label`."
             raise AbsentError("mixture", f"no document has a value for {column}{hint}", remedy)
         if condition and column not in closed:
             _warn_of_absent(corpus, mixture, column, [*(condition.one_of or ()), *condition.none_of])
+
+
+def _check_labelled(corpus: Corpus, mixture: Mixture, column: str) -> None:
+    """Documents that came after `label` ran must not drop out unnoticed."""
+    for store, member in corpus.members.items():
+        for each in (each for each in member.labels if column in each.side_schema.names):
+            columns = Columns(mixture, corpus, store)
+            query = f"SELECT count(*) FROM pool WHERE dropped_by IS NULL AND {columns.label(column)} IS NULL"
+            with connect(member.pool, [f for f in member.files if not each.covers(f)], member.labels) as sql:
+                [(count,)] = sql.execute(query, columns.parameters).fetchall()
+            cause = f"{count:,} of its documents came later than the column {column}"
+            remedy = f"Run `crawlmill label {member.pool.store} --name {each.name}`."
+            if count and member.pool.checkpoints.keys() == {LOCAL}:
+                raise CrawlmillError(member.pool.store, cause, remedy)
+            if count:  # the services are always ahead, and a pinned version cannot catch up
+                log.warning("%s", CrawlmillError(member.pool.store, f"{cause}, and have no value", remedy))
 
 
 def _warn_of_absent(corpus: Corpus, mixture: Mixture, column: str, named: list[str]) -> None:
@@ -115,7 +144,7 @@ def _some_values(
 ) -> set[str]:
     values = set()
     for store, sql in _connections(corpus):
-        columns = Columns(mixture, store)
+        columns = Columns(mixture, corpus, store)
         test = f"IN (SELECT unnest({columns.bind(among)}))" if among else "IS NOT NULL"
         query = f"""
             SELECT {"DISTINCT" * (most > 1)} {columns.compared(column)} AS found FROM pool
@@ -135,5 +164,5 @@ def _input_columns(corpus: Corpus) -> set[str]:
 def _connections(corpus: Corpus) -> Iterator[tuple[str, Connection]]:
     for store, member in corpus.members.items():
         if member.files:
-            with connect(member.pool, member.files) as sql:
+            with member.connect() as sql:
                 yield store, sql

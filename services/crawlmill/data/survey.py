@@ -16,8 +16,8 @@ from crawlmill.core.rows import MINHASH_BANDS, MINHASH_ROWS, STRING
 from crawlmill.data.columns import Columns
 from crawlmill.data.corpus import MAIN, Corpus
 from crawlmill.data.cuts import CUTS, apply_cuts
-from crawlmill.data.lots import Ranks, by_score, draw, taking_order
-from crawlmill.data.query import connect, numbered_rows
+from crawlmill.data.lots import Ranks, by_score, draw, is_among, taking_order
+from crawlmill.data.query import connect
 from crawlmill.data.request import Request, Vocabulary
 from crawlmill.data.signatures import Signatures
 from crawlmill.data.spill import Spool, Tables, ahead, gathered
@@ -128,15 +128,15 @@ class Surveyor:
             numbers = np.flatnonzero([stratum.store == store for stratum in self.strata])
             keys = np.array([self.strata[number].key for number in numbers], np.uint64)
             needs_text = bool(self.evaluation) or not is_signed or is_miscounted[numbers].any()
-            columns = Columns(mixture, store)
-            with connect(member.pool, member.files) as sql:
+            columns = Columns(mixture, self.corpus, store)
+            with member.connect(first_row) as sql:
                 query = f"""
                     SELECT row, {stratum_key(columns, mixture)} AS key, id, tokens, text_hash,
-                        coalesce(quality, 'nan'::FLOAT) AS quality, hash(id) AS id_hash,
+                        coalesce({columns.score(mixture.quality.column)}, 'nan'::FLOAT) AS quality,
+                        hash(id) AS id_hash,
                         CASE WHEN parent_id IS NULL THEN 0 ELSE hash(parent_id) END::UBIGINT AS parent_hash,
                         {signature} AS minhash {", text" * bool(needs_text)}
-                    FROM ({numbered_rows(member.pool, member.files, first_row, columns.bind)})
-                    WHERE dropped_by IS NULL
+                    FROM pool WHERE dropped_by IS NULL
                 """
                 size = _ROWS_WITH_TEXT if needs_text else _ROWS
                 batches = sql.sql(query, params=columns.parameters).to_arrow_reader(size) if len(keys) else ()
@@ -194,18 +194,11 @@ class Surveyor:
             fates[:] = np.where(fates == Fate.HOLDOUT, held, Fate.FILTERED)
 
 
-def is_among(values: Ranks, ordered: Ranks) -> NDArray[np.bool_]:
-    if not len(ordered):
-        return np.zeros(len(values), bool)
-    found: NDArray[np.bool_] = ordered.take(ordered.searchsorted(values), mode="clip") == values
-    return found
-
-
 def known(corpus: Corpus, tables: Iterable[pa.Table]) -> Known:
     """From the columns `id` and, where there is one, `text_hash`."""
     ids, texts = [np.zeros(0, np.uint64)], [np.zeros(0, np.uint64)]
     for table in filter(len, tables):
-        with connect(corpus.members[MAIN].pool, []) as sql:
+        with connect(corpus.members[MAIN].pool, [], []) as sql:
             ids.append(sql.from_arrow(table).select("hash(id)").to_arrow_table()[0].to_numpy())
         if "text_hash" in table.column_names:
             texts.append(table["text_hash"].to_numpy().view(np.uint64))

@@ -1,5 +1,6 @@
 """The one interface behind language, quality and domains."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +14,28 @@ class Classifier(Protocol):
 
     def predict(self, texts: pa.Array, urls: pa.Array) -> NDArray[np.float32]:
         """A row for each text and a column for each label. A URL may be null."""
+
+
+class Heads(Protocol):
+    """A model that answers for several taxonomies in one pass."""
+
+    @property
+    def heads(self) -> dict[str, tuple[str, ...]]: ...
+
+    def predict(self, texts: pa.Array, urls: pa.Array) -> dict[str, NDArray[np.float32]]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    model: Heads
+    name: str
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.model.heads[self.name]
+
+    def predict(self, texts: pa.Array, urls: pa.Array) -> NDArray[np.float32]:
+        return self.model.predict(texts, urls)[self.name]
 
 
 def softmax(logits: NDArray[np.floating]) -> NDArray[np.float32]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from crawlmill.core.errors import UsageError
 from crawlmill.core.files import write_whole
-from crawlmill.models.classifier import Classifier, softmax
+from crawlmill.models.classifier import softmax
 from crawlmill.text.features import GROUPS
 from crawlmill.text.vectors import Floats, Vocabulary, Weights
 
@@ -58,7 +58,7 @@ def load_linear(path: Path) -> LinearClassifier:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             if (version := int(arrays["version"])) != VERSION:
                 cause = f"this linear model has version {version}, and Crawlmill reads version {VERSION}"
-                raise UsageError(path, cause, "Build it again with `crawlmill distill starter`.")
+                raise UsageError(path, cause, "Build it again with `crawlmill distill`.")
             labels, groups = tuple(map(str, arrays["labels"])), int(arrays["groups"])
             keys, weights, scale, bias = (arrays[name] for name in ("keys", "weights", "scale", "bias"))
         # The kernels check no bounds.
@@ -76,12 +76,8 @@ def load_linear(path: Path) -> LinearClassifier:
         raise UsageError(path, cause, "Get the file again, or name another model.") from error
 
 
-def predict_together(classifiers: Sequence[Classifier]) -> Callable[[pa.Array, pa.Array], list[Floats]]:
-    """Each classifier's `predict`. Linear models with the same vocabulary share one pass over the text."""
-    linear = [each for each in classifiers if isinstance(each, LinearClassifier)]
-    vocabularies = {(each.vocabulary.groups, each.vocabulary.keys.tobytes()) for each in linear}
-    if len(linear) < len(classifiers) or len(vocabularies) != 1:
-        return lambda texts, urls: [each.predict(texts, urls) for each in classifiers]
+def in_one_pass(linear: Sequence[LinearClassifier]) -> Callable[[pa.Array, pa.Array], list[Floats]]:
+    """For models with the same vocabulary."""
     weights = Weights(np.hstack([each.weights for each in linear]))
     ends = np.cumsum([len(each.labels) for each in linear])
 

@@ -13,6 +13,7 @@ from crawlmill.core.batch import Batch, Mark
 from crawlmill.core.errors import CrawlmillError, SourceError
 from crawlmill.core.rows import ROW_SCHEMA, STRING
 from crawlmill.data.epochs import Epoch
+from crawlmill.data.rewrite_files import rewrite_file
 from crawlmill.runtime.workers import WorkerDiedError, Workers
 from crawlmill.stages.dedup.stage import Fingerprints
 from crawlmill.stages.ingest.readers.read import Part, Piece, plan
@@ -155,6 +156,9 @@ def _as_batch(piece: Piece, before: Mark, most_rows: int) -> Batch:
         "epoch": pa.repeat(pa.scalar(mark.epoch, pa.int32()), len(rows)),
         "origin": pa.repeat(pa.scalar("raw", STRING), len(rows)),
     }
+    if rewrite_file(mark.source.path):
+        identity["origin"] = pa.repeat(pa.scalar("rewrite", STRING), len(rows))
+        identity["parent_id"] = rows["source_record_id"]
     for name, values in identity.items():
         rows = rows.append_column(ROW_SCHEMA.field(name), values)
     return Batch(mark, rows)

@@ -13,12 +13,15 @@ from prometheus_client import disable_created_metrics, start_http_server
 
 from crawlmill.core.errors import CrawlmillError
 from crawlmill.data.epochs import Epoch
+from crawlmill.models.llm import Servers
 from crawlmill.runtime.rpc.answers import Answers
 from crawlmill.runtime.rpc.listener import Listener
+from crawlmill.runtime.rpc.questions import Questions
 from crawlmill.runtime.rpc.servicer import Servicer, mount
 from crawlmill.runtime.stream import metrics
 from crawlmill.runtime.stream.driver import Limits, Role
 from crawlmill.runtime.stream.ordering import keep_filling
+from crawlmill.runtime.stream.roles.annotator import Annotating
 from crawlmill.runtime.stream.roles.dedup import Deduplicating
 from crawlmill.runtime.stream.roles.ingest import Ingesting
 from crawlmill.runtime.stream.roles.labelling import Labelling
@@ -42,6 +45,7 @@ def serve(
     allowed: Sequence[str],
     downloads: int,
     worker_count: int,
+    servers: Servers,
     stopping: Event,
 ) -> None:
     """Until `stopping` is set, or a stage fails. Either way, every stage commits what it has first."""
@@ -55,14 +59,25 @@ def serve(
             "dedup": lambda: Deduplicating(stream.store),
             "quality": lambda: Labelling("quality", workers()),
             "domains": lambda: Labelling("domains", workers()),
-            "mixer": lambda: Mixing(stream.store, workers()),
+            "mixer": lambda: Mixing(stream, workers()),
+            "annotator": lambda: Annotating(stream, servers),
         }
         roles = {stage: makers[stage]() for stage in stages}
+        if isinstance(annotator := roles.get("annotator"), Annotating):
+            stack.callback(annotator.finish)
         server, health = listener.bind(), HealthServicer()
         # Callers get workers of their own, so that neither they nor the stream wait for the other.
         names = mount(
             server,
-            Servicer(stream, roles, epoch, Answers(epoch, workers(worker_count)), allowed, downloads),
+            Servicer(
+                stream,
+                roles,
+                epoch,
+                Answers(epoch, workers(worker_count)),
+                allowed,
+                downloads,
+                Questions(epoch, servers),
+            ),
             health,
         )
         working = dict.fromkeys(stages, False)

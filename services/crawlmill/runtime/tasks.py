@@ -13,6 +13,7 @@ from crawlmill.core.rows import sign_drops
 from crawlmill.core.stage import Stage
 from crawlmill.core.store import Store
 from crawlmill.data.epochs import Epoch
+from crawlmill.data.rewrite_files import rewrite_file
 from crawlmill.recipe import Recipe, check_models
 from crawlmill.runtime.isolate import apply_isolated
 from crawlmill.stages.dedup.stage import Fingerprints, fingerprint
@@ -45,7 +46,8 @@ class Tasks:
 
     def ingest(self, guard: Guard, part: Part, for_dedup: bool) -> tuple[Piece, Fingerprints | None]:
         piece = read(part, self._recipe.read, guard)
-        rows = self._apply(guard, sign_drops(piece.rows, "read"), "filters")
+        section = "rewrite" if rewrite_file(part.source.path) else "read"
+        rows = self._apply(guard, sign_drops(piece.rows, section), "filters")
         dedup = self._recipe.dedup
         return replace(piece, rows=rows), fingerprint(rows, dedup) if dedup and for_dedup else None
 

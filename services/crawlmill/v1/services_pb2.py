@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63rawlmill/v1/services.proto\x12\x0c\x63rawlmill.v1\"%\n\x08\x44ocument\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"[\n\x0e\x45xtractRequest\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0e\n\x04html\x18\x02 \x01(\tH\x00\x12\x0e\n\x04\x62ody\x18\x03 \x01(\x0cH\x00\x12\x14\n\x0c\x63ontent_type\x18\x04 \x01(\tB\x06\n\x04page\"r\n\x0f\x45xtractResponse\x12\x16\n\x0e\x65xtracted_text\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x12\n\ndropped_by\x18\x03 \x01(\t\x12\x13\n\x0b\x64rop_detail\x18\x04 \x01(\t\x12\x10\n\x08language\x18\x05 \x01(\t\"\x1f\n\rSubmitRequest\x12\x0e\n\x06inputs\x18\x01 \x03(\t\"@\n\x0eSubmitResponse\x12\x0c\n\x04sent\x18\x01 \x03(\t\x12\x10\n\x08\x66inished\x18\x02 \x03(\t\x12\x0e\n\x06\x65rrors\x18\x03 \x03(\t\"\x1d\n\x0c\x43heckRequest\x12\r\n\x05texts\x18\x01 \x03(\t\"\x9d\x01\n\rCheckResponse\x12\x33\n\x07results\x18\x01 \x03(\x0b\x32\".crawlmill.v1.CheckResponse.Result\x12\x16\n\x0eshards_checked\x18\x02 \x03(\r\x12\x0e\n\x06shards\x18\x03 \x01(\r\x1a/\n\x06Result\x12\x11\n\tduplicate\x18\x01 \x01(\x08\x12\x12\n\nseen_share\x18\x02 \x01(\x02\"9\n\x0cScoreRequest\x12)\n\tdocuments\x18\x01 \x03(\x0b\x32\x16.crawlmill.v1.Document\"\x1f\n\rScoreResponse\x12\x0e\n\x06scores\x18\x01 \x03(\x02\"<\n\x0f\x43lassifyRequest\x12)\n\tdocuments\x18\x01 \x03(\x0b\x32\x16.crawlmill.v1.Document\"\x82\x02\n\x10\x43lassifyResponse\x12\x36\n\x07results\x18\x01 \x03(\x0b\x32%.crawlmill.v1.ClassifyResponse.Result\x1a\x41\n\x05Label\x12\x0f\n\x02id\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x02\x42\x05\n\x03_id\x1as\n\x06Result\x12\x33\n\x05topic\x18\x01 \x01(\x0b\x32$.crawlmill.v1.ClassifyResponse.Label\x12\x34\n\x06\x66ormat\x18\x02 \x01(\x0b\x32$.crawlmill.v1.ClassifyResponse.Label\".\n\x0eProcessRequest\x12\r\n\x05stage\x18\x01 \x01(\t\x12\r\n\x05\x61rrow\x18\x02 \x01(\x0c\" \n\x0fProcessResponse\x12\r\n\x05\x61rrow\x18\x01 \x01(\x0c\"\'\n\x10GetStatusRequest\x12\x13\n\x0b\x61ll_sources\x18\x01 \x01(\x08\"\xa7\x04\n\x11GetStatusResponse\x12\x35\n\x06stages\x18\x01 \x03(\x0b\x32%.crawlmill.v1.GetStatusResponse.Stage\x12;\n\x06states\x18\x02 \x03(\x0b\x32+.crawlmill.v1.GetStatusResponse.StatesEntry\x12\x39\n\x07sources\x18\x03 \x03(\x0b\x32(.crawlmill.v1.GetStatusResponse.Progress\x12=\n\x0c\x64\x65\x61\x64_letters\x18\x04 \x03(\x0b\x32\'.crawlmill.v1.GetStatusResponse.Failure\x1aJ\n\x05Stage\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08replicas\x18\x02 \x01(\r\x12\x0b\n\x03lag\x18\x03 \x01(\x04\x12\x14\n\x0c\x64\x65\x61\x64_letters\x18\x04 \x01(\x04\x1a\x63\n\x08Progress\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0f\n\x07records\x18\x04 \x01(\x04\x12\r\n\x05share\x18\x05 \x01(\x01\x12\x0e\n\x06\x64\x65tail\x18\x06 \x01(\t\x1a\x44\n\x07\x46\x61ilure\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\r\n\x05\x62\x61tch\x18\x03 \x01(\x04\x12\r\n\x05\x63\x61use\x18\x04 \x01(\t\x1a-\n\x0bStatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x32\x9c\x01\n\rIngestService\x12\x46\n\x07\x45xtract\x12\x1c.crawlmill.v1.ExtractRequest\x1a\x1d.crawlmill.v1.ExtractResponse\x12\x43\n\x06Submit\x12\x1b.crawlmill.v1.SubmitRequest\x1a\x1c.crawlmill.v1.SubmitResponse2P\n\x0c\x44\x65\x64upService\x12@\n\x05\x43heck\x12\x1a.crawlmill.v1.CheckRequest\x1a\x1b.crawlmill.v1.CheckResponse2R\n\x0eQualityService\x12@\n\x05Score\x12\x1a.crawlmill.v1.ScoreRequest\x1a\x1b.crawlmill.v1.ScoreResponse2[\n\x0e\x44omainsService\x12I\n\x08\x43lassify\x12\x1d.crawlmill.v1.ClassifyRequest\x1a\x1e.crawlmill.v1.ClassifyResponse2V\n\x0c\x42\x61tchService\x12\x46\n\x07Process\x12\x1c.crawlmill.v1.ProcessRequest\x1a\x1d.crawlmill.v1.ProcessResponse2]\n\rStatusService\x12L\n\tGetStatus\x12\x1e.crawlmill.v1.GetStatusRequest\x1a\x1f.crawlmill.v1.GetStatusResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63rawlmill/v1/services.proto\x12\x0c\x63rawlmill.v1\"%\n\x08\x44ocument\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"[\n\x0e\x45xtractRequest\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0e\n\x04html\x18\x02 \x01(\tH\x00\x12\x0e\n\x04\x62ody\x18\x03 \x01(\x0cH\x00\x12\x14\n\x0c\x63ontent_type\x18\x04 \x01(\tB\x06\n\x04page\"r\n\x0f\x45xtractResponse\x12\x16\n\x0e\x65xtracted_text\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x12\n\ndropped_by\x18\x03 \x01(\t\x12\x13\n\x0b\x64rop_detail\x18\x04 \x01(\t\x12\x10\n\x08language\x18\x05 \x01(\t\"\x1f\n\rSubmitRequest\x12\x0e\n\x06inputs\x18\x01 \x03(\t\"@\n\x0eSubmitResponse\x12\x0c\n\x04sent\x18\x01 \x03(\t\x12\x10\n\x08\x66inished\x18\x02 \x03(\t\x12\x0e\n\x06\x65rrors\x18\x03 \x03(\t\"\x1d\n\x0c\x43heckRequest\x12\r\n\x05texts\x18\x01 \x03(\t\"\x9d\x01\n\rCheckResponse\x12\x33\n\x07results\x18\x01 \x03(\x0b\x32\".crawlmill.v1.CheckResponse.Result\x12\x16\n\x0eshards_checked\x18\x02 \x03(\r\x12\x0e\n\x06shards\x18\x03 \x01(\r\x1a/\n\x06Result\x12\x11\n\tduplicate\x18\x01 \x01(\x08\x12\x12\n\nseen_share\x18\x02 \x01(\x02\"9\n\x0cScoreRequest\x12)\n\tdocuments\x18\x01 \x03(\x0b\x32\x16.crawlmill.v1.Document\"\x1f\n\rScoreResponse\x12\x0e\n\x06scores\x18\x01 \x03(\x02\"<\n\x0f\x43lassifyRequest\x12)\n\tdocuments\x18\x01 \x03(\x0b\x32\x16.crawlmill.v1.Document\"\x82\x02\n\x10\x43lassifyResponse\x12\x36\n\x07results\x18\x01 \x03(\x0b\x32%.crawlmill.v1.ClassifyResponse.Result\x1a\x41\n\x05Label\x12\x0f\n\x02id\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x02\x42\x05\n\x03_id\x1as\n\x06Result\x12\x33\n\x05topic\x18\x01 \x01(\x0b\x32$.crawlmill.v1.ClassifyResponse.Label\x12\x34\n\x06\x66ormat\x18\x02 \x01(\x0b\x32$.crawlmill.v1.ClassifyResponse.Label\"\x84\x01\n\x0f\x41nnotateRequest\x12)\n\tdocuments\x18\x01 \x03(\x0b\x32\x16.crawlmill.v1.Document\x12\x12\n\x08taxonomy\x18\x02 \x01(\tH\x00\x12\x17\n\rtaxonomy_yaml\x18\x03 \x01(\tH\x00\x12\r\n\x05model\x18\x04 \x01(\tB\n\n\x08question\"\x8b\x01\n\x10\x41nnotateResponse\x12\x0f\n\x07\x63lasses\x18\x01 \x03(\t\x12\x36\n\x07results\x18\x02 \x03(\x0b\x32%.crawlmill.v1.AnnotateResponse.Result\x1a.\n\x06Result\x12\x15\n\rprobabilities\x18\x01 \x03(\x02\x12\r\n\x05\x65rror\x18\x02 \x01(\t\"Y\n\x0eRewriteRequest\x12)\n\tdocuments\x18\x01 \x03(\x0b\x32\x16.crawlmill.v1.Document\x12\r\n\x05style\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\"\xd7\x01\n\x0fRewriteResponse\x12\x35\n\x07results\x18\x01 \x03(\x0b\x32$.crawlmill.v1.RewriteResponse.Result\x1a\x8c\x01\n\x06Result\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x12\n\ndropped_by\x18\x02 \x01(\t\x12\x13\n\x0b\x64rop_detail\x18\x03 \x01(\t\x12\x15\n\x08\x66idelity\x18\x04 \x01(\x02H\x00\x88\x01\x01\x12\x18\n\x10generated_tokens\x18\x05 \x01(\r\x12\r\n\x05\x65rror\x18\x06 \x01(\tB\x0b\n\t_fidelity\".\n\x0eProcessRequest\x12\r\n\x05stage\x18\x01 \x01(\t\x12\r\n\x05\x61rrow\x18\x02 \x01(\x0c\" \n\x0fProcessResponse\x12\r\n\x05\x61rrow\x18\x01 \x01(\x0c\"\'\n\x10GetStatusRequest\x12\x13\n\x0b\x61ll_sources\x18\x01 \x01(\x08\"\xa7\x04\n\x11GetStatusResponse\x12\x35\n\x06stages\x18\x01 \x03(\x0b\x32%.crawlmill.v1.GetStatusResponse.Stage\x12;\n\x06states\x18\x02 \x03(\x0b\x32+.crawlmill.v1.GetStatusResponse.StatesEntry\x12\x39\n\x07sources\x18\x03 \x03(\x0b\x32(.crawlmill.v1.GetStatusResponse.Progress\x12=\n\x0c\x64\x65\x61\x64_letters\x18\x04 \x03(\x0b\x32\'.crawlmill.v1.GetStatusResponse.Failure\x1aJ\n\x05Stage\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08replicas\x18\x02 \x01(\r\x12\x0b\n\x03lag\x18\x03 \x01(\x04\x12\x14\n\x0c\x64\x65\x61\x64_letters\x18\x04 \x01(\x04\x1a\x63\n\x08Progress\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\x0f\n\x07records\x18\x04 \x01(\x04\x12\r\n\x05share\x18\x05 \x01(\x01\x12\x0e\n\x06\x64\x65tail\x18\x06 \x01(\t\x1a\x44\n\x07\x46\x61ilure\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\r\n\x05\x62\x61tch\x18\x03 \x01(\x04\x12\r\n\x05\x63\x61use\x18\x04 \x01(\t\x1a-\n\x0bStatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x32\x9c\x01\n\rIngestService\x12\x46\n\x07\x45xtract\x12\x1c.crawlmill.v1.ExtractRequest\x1a\x1d.crawlmill.v1.ExtractResponse\x12\x43\n\x06Submit\x12\x1b.crawlmill.v1.SubmitRequest\x1a\x1c.crawlmill.v1.SubmitResponse2P\n\x0c\x44\x65\x64upService\x12@\n\x05\x43heck\x12\x1a.crawlmill.v1.CheckRequest\x1a\x1b.crawlmill.v1.CheckResponse2R\n\x0eQualityService\x12@\n\x05Score\x12\x1a.crawlmill.v1.ScoreRequest\x1a\x1b.crawlmill.v1.ScoreResponse2[\n\x0e\x44omainsService\x12I\n\x08\x43lassify\x12\x1d.crawlmill.v1.ClassifyRequest\x1a\x1e.crawlmill.v1.ClassifyResponse2\xa5\x01\n\x10\x41nnotatorService\x12I\n\x08\x41nnotate\x12\x1d.crawlmill.v1.AnnotateRequest\x1a\x1e.crawlmill.v1.AnnotateResponse\x12\x46\n\x07Rewrite\x12\x1c.crawlmill.v1.RewriteRequest\x1a\x1d.crawlmill.v1.RewriteResponse2V\n\x0c\x42\x61tchService\x12\x46\n\x07Process\x12\x1c.crawlmill.v1.ProcessRequest\x1a\x1d.crawlmill.v1.ProcessResponse2]\n\rStatusService\x12L\n\tGetStatus\x12\x1e.crawlmill.v1.GetStatusRequest\x1a\x1f.crawlmill.v1.GetStatusResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -61,32 +61,46 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CLASSIFYRESPONSE_LABEL']._serialized_end=879
   _globals['_CLASSIFYRESPONSE_RESULT']._serialized_start=881
   _globals['_CLASSIFYRESPONSE_RESULT']._serialized_end=996
-  _globals['_PROCESSREQUEST']._serialized_start=998
-  _globals['_PROCESSREQUEST']._serialized_end=1044
-  _globals['_PROCESSRESPONSE']._serialized_start=1046
-  _globals['_PROCESSRESPONSE']._serialized_end=1078
-  _globals['_GETSTATUSREQUEST']._serialized_start=1080
-  _globals['_GETSTATUSREQUEST']._serialized_end=1119
-  _globals['_GETSTATUSRESPONSE']._serialized_start=1122
-  _globals['_GETSTATUSRESPONSE']._serialized_end=1673
-  _globals['_GETSTATUSRESPONSE_STAGE']._serialized_start=1381
-  _globals['_GETSTATUSRESPONSE_STAGE']._serialized_end=1455
-  _globals['_GETSTATUSRESPONSE_PROGRESS']._serialized_start=1457
-  _globals['_GETSTATUSRESPONSE_PROGRESS']._serialized_end=1556
-  _globals['_GETSTATUSRESPONSE_FAILURE']._serialized_start=1558
-  _globals['_GETSTATUSRESPONSE_FAILURE']._serialized_end=1626
-  _globals['_GETSTATUSRESPONSE_STATESENTRY']._serialized_start=1628
-  _globals['_GETSTATUSRESPONSE_STATESENTRY']._serialized_end=1673
-  _globals['_INGESTSERVICE']._serialized_start=1676
-  _globals['_INGESTSERVICE']._serialized_end=1832
-  _globals['_DEDUPSERVICE']._serialized_start=1834
-  _globals['_DEDUPSERVICE']._serialized_end=1914
-  _globals['_QUALITYSERVICE']._serialized_start=1916
-  _globals['_QUALITYSERVICE']._serialized_end=1998
-  _globals['_DOMAINSSERVICE']._serialized_start=2000
-  _globals['_DOMAINSSERVICE']._serialized_end=2091
-  _globals['_BATCHSERVICE']._serialized_start=2093
-  _globals['_BATCHSERVICE']._serialized_end=2179
-  _globals['_STATUSSERVICE']._serialized_start=2181
-  _globals['_STATUSSERVICE']._serialized_end=2274
+  _globals['_ANNOTATEREQUEST']._serialized_start=999
+  _globals['_ANNOTATEREQUEST']._serialized_end=1131
+  _globals['_ANNOTATERESPONSE']._serialized_start=1134
+  _globals['_ANNOTATERESPONSE']._serialized_end=1273
+  _globals['_ANNOTATERESPONSE_RESULT']._serialized_start=1227
+  _globals['_ANNOTATERESPONSE_RESULT']._serialized_end=1273
+  _globals['_REWRITEREQUEST']._serialized_start=1275
+  _globals['_REWRITEREQUEST']._serialized_end=1364
+  _globals['_REWRITERESPONSE']._serialized_start=1367
+  _globals['_REWRITERESPONSE']._serialized_end=1582
+  _globals['_REWRITERESPONSE_RESULT']._serialized_start=1442
+  _globals['_REWRITERESPONSE_RESULT']._serialized_end=1582
+  _globals['_PROCESSREQUEST']._serialized_start=1584
+  _globals['_PROCESSREQUEST']._serialized_end=1630
+  _globals['_PROCESSRESPONSE']._serialized_start=1632
+  _globals['_PROCESSRESPONSE']._serialized_end=1664
+  _globals['_GETSTATUSREQUEST']._serialized_start=1666
+  _globals['_GETSTATUSREQUEST']._serialized_end=1705
+  _globals['_GETSTATUSRESPONSE']._serialized_start=1708
+  _globals['_GETSTATUSRESPONSE']._serialized_end=2259
+  _globals['_GETSTATUSRESPONSE_STAGE']._serialized_start=1967
+  _globals['_GETSTATUSRESPONSE_STAGE']._serialized_end=2041
+  _globals['_GETSTATUSRESPONSE_PROGRESS']._serialized_start=2043
+  _globals['_GETSTATUSRESPONSE_PROGRESS']._serialized_end=2142
+  _globals['_GETSTATUSRESPONSE_FAILURE']._serialized_start=2144
+  _globals['_GETSTATUSRESPONSE_FAILURE']._serialized_end=2212
+  _globals['_GETSTATUSRESPONSE_STATESENTRY']._serialized_start=2214
+  _globals['_GETSTATUSRESPONSE_STATESENTRY']._serialized_end=2259
+  _globals['_INGESTSERVICE']._serialized_start=2262
+  _globals['_INGESTSERVICE']._serialized_end=2418
+  _globals['_DEDUPSERVICE']._serialized_start=2420
+  _globals['_DEDUPSERVICE']._serialized_end=2500
+  _globals['_QUALITYSERVICE']._serialized_start=2502
+  _globals['_QUALITYSERVICE']._serialized_end=2584
+  _globals['_DOMAINSSERVICE']._serialized_start=2586
+  _globals['_DOMAINSSERVICE']._serialized_end=2677
+  _globals['_ANNOTATORSERVICE']._serialized_start=2680
+  _globals['_ANNOTATORSERVICE']._serialized_end=2845
+  _globals['_BATCHSERVICE']._serialized_start=2847
+  _globals['_BATCHSERVICE']._serialized_end=2933
+  _globals['_STATUSSERVICE']._serialized_start=2935
+  _globals['_STATUSSERVICE']._serialized_end=3028
 # @@protoc_insertion_point(module_scope)

@@ -119,6 +119,64 @@ class ClassifyResponse(_message.Message):
     results: _containers.RepeatedCompositeFieldContainer[ClassifyResponse.Result]
     def __init__(self, results: _Optional[_Iterable[_Union[ClassifyResponse.Result, _Mapping]]] = ...) -> None: ...
 
+class AnnotateRequest(_message.Message):
+    __slots__ = ("documents", "taxonomy", "taxonomy_yaml", "model")
+    DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
+    TAXONOMY_FIELD_NUMBER: _ClassVar[int]
+    TAXONOMY_YAML_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    documents: _containers.RepeatedCompositeFieldContainer[Document]
+    taxonomy: str
+    taxonomy_yaml: str
+    model: str
+    def __init__(self, documents: _Optional[_Iterable[_Union[Document, _Mapping]]] = ..., taxonomy: _Optional[str] = ..., taxonomy_yaml: _Optional[str] = ..., model: _Optional[str] = ...) -> None: ...
+
+class AnnotateResponse(_message.Message):
+    __slots__ = ("classes", "results")
+    class Result(_message.Message):
+        __slots__ = ("probabilities", "error")
+        PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+        ERROR_FIELD_NUMBER: _ClassVar[int]
+        probabilities: _containers.RepeatedScalarFieldContainer[float]
+        error: str
+        def __init__(self, probabilities: _Optional[_Iterable[float]] = ..., error: _Optional[str] = ...) -> None: ...
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    results: _containers.RepeatedCompositeFieldContainer[AnnotateResponse.Result]
+    def __init__(self, classes: _Optional[_Iterable[str]] = ..., results: _Optional[_Iterable[_Union[AnnotateResponse.Result, _Mapping]]] = ...) -> None: ...
+
+class RewriteRequest(_message.Message):
+    __slots__ = ("documents", "style", "model")
+    DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
+    STYLE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    documents: _containers.RepeatedCompositeFieldContainer[Document]
+    style: str
+    model: str
+    def __init__(self, documents: _Optional[_Iterable[_Union[Document, _Mapping]]] = ..., style: _Optional[str] = ..., model: _Optional[str] = ...) -> None: ...
+
+class RewriteResponse(_message.Message):
+    __slots__ = ("results",)
+    class Result(_message.Message):
+        __slots__ = ("text", "dropped_by", "drop_detail", "fidelity", "generated_tokens", "error")
+        TEXT_FIELD_NUMBER: _ClassVar[int]
+        DROPPED_BY_FIELD_NUMBER: _ClassVar[int]
+        DROP_DETAIL_FIELD_NUMBER: _ClassVar[int]
+        FIDELITY_FIELD_NUMBER: _ClassVar[int]
+        GENERATED_TOKENS_FIELD_NUMBER: _ClassVar[int]
+        ERROR_FIELD_NUMBER: _ClassVar[int]
+        text: str
+        dropped_by: str
+        drop_detail: str
+        fidelity: float
+        generated_tokens: int
+        error: str
+        def __init__(self, text: _Optional[str] = ..., dropped_by: _Optional[str] = ..., drop_detail: _Optional[str] = ..., fidelity: _Optional[float] = ..., generated_tokens: _Optional[int] = ..., error: _Optional[str] = ...) -> None: ...
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[RewriteResponse.Result]
+    def __init__(self, results: _Optional[_Iterable[_Union[RewriteResponse.Result, _Mapping]]] = ...) -> None: ...
+
 class ProcessRequest(_message.Message):
     __slots__ = ("stage", "arrow")
     STAGE_FIELD_NUMBER: _ClassVar[int]

@@ -373,8 +373,128 @@ class DomainsService:
             _registered_method=True)
 
 
+class AnnotatorServiceStub:
+    """Answered by `serve annotator`, through its LLM. Nothing is stored.
+    """
+
+    def __init__(self, channel):
+        """Constructor.
+
+        Args:
+            channel: A grpc.Channel.
+        """
+        self.Annotate = channel.unary_unary(
+                '/crawlmill.v1.AnnotatorService/Annotate',
+                request_serializer=crawlmill_dot_v1_dot_services__pb2.AnnotateRequest.SerializeToString,
+                response_deserializer=crawlmill_dot_v1_dot_services__pb2.AnnotateResponse.FromString,
+                _registered_method=True)
+        self.Rewrite = channel.unary_unary(
+                '/crawlmill.v1.AnnotatorService/Rewrite',
+                request_serializer=crawlmill_dot_v1_dot_services__pb2.RewriteRequest.SerializeToString,
+                response_deserializer=crawlmill_dot_v1_dot_services__pb2.RewriteResponse.FromString,
+                _registered_method=True)
+
+
+class AnnotatorServiceServicer:
+    """Answered by `serve annotator`, through its LLM. Nothing is stored.
+    """
+
+    def Annotate(self, request, context):
+        """Gives each document a soft label over a taxonomy, or AskLLM's quality score.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Rewrite(self, request, context):
+        """Rewrites each document.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+
+def add_AnnotatorServiceServicer_to_server(servicer, server):
+    rpc_method_handlers = {
+            'Annotate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Annotate,
+                    request_deserializer=crawlmill_dot_v1_dot_services__pb2.AnnotateRequest.FromString,
+                    response_serializer=crawlmill_dot_v1_dot_services__pb2.AnnotateResponse.SerializeToString,
+            ),
+            'Rewrite': grpc.unary_unary_rpc_method_handler(
+                    servicer.Rewrite,
+                    request_deserializer=crawlmill_dot_v1_dot_services__pb2.RewriteRequest.FromString,
+                    response_serializer=crawlmill_dot_v1_dot_services__pb2.RewriteResponse.SerializeToString,
+            ),
+    }
+    generic_handler = grpc.method_handlers_generic_handler(
+            'crawlmill.v1.AnnotatorService', rpc_method_handlers)
+    server.add_generic_rpc_handlers((generic_handler,))
+    server.add_registered_method_handlers('crawlmill.v1.AnnotatorService', rpc_method_handlers)
+
+
+ # This class is part of an EXPERIMENTAL API.
+class AnnotatorService:
+    """Answered by `serve annotator`, through its LLM. Nothing is stored.
+    """
+
+    @staticmethod
+    def Annotate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crawlmill.v1.AnnotatorService/Annotate',
+            crawlmill_dot_v1_dot_services__pb2.AnnotateRequest.SerializeToString,
+            crawlmill_dot_v1_dot_services__pb2.AnnotateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Rewrite(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crawlmill.v1.AnnotatorService/Rewrite',
+            crawlmill_dot_v1_dot_services__pb2.RewriteRequest.SerializeToString,
+            crawlmill_dot_v1_dot_services__pb2.RewriteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+
 class BatchServiceStub:
-    """Answered by every service, for its own stage.
+    """Answered by every service but the annotator, for its own stage.
     """
 
     def __init__(self, channel):
@@ -391,7 +511,7 @@ class BatchServiceStub:
 
 
 class BatchServiceServicer:
-    """Answered by every service, for its own stage.
+    """Answered by every service but the annotator, for its own stage.
     """
 
     def Process(self, request, context):
@@ -418,7 +538,7 @@ def add_BatchServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class BatchService:
-    """Answered by every service, for its own stage.
+    """Answered by every service but the annotator, for its own stage.
     """
 
     @staticmethod

@@ -1,7 +1,8 @@
-"""What the starter models' training shares: the data, the design matrix and quantising."""
+"""What the linear models' training shares: the data, the design matrix and quantising."""
 
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,11 +19,34 @@ from crawlmill.text.vectors import Floats, Vocabulary, first_in_slot
 
 Record = dict[str, Any]
 
+# For each group of features: the fewest texts that a feature must be in, and its share for topic and format.
+GROUPS = {
+    Group.WORD: (3, 1.0, 0.8),
+    Group.PAIR: (10, 0.2, 1.0),
+    Group.SHAPE: (5, 0.0, 0.25),
+    Group.LINE: (4, 0.0, 0.2),
+    Group.SIZE: (2, 0.0, 0.02),
+    Group.TITLE: (3, 0.1, 0.2),
+    Group.LEAD: (4, 0.15, 0.2),
+    Group.URL_WORD: (2, 0.05, 0.15),
+    Group.URL_GRAM: (4, 0.3, 0.7),
+}
+FEWEST_TEXTS, TOPIC_SHARES, FORMAT_SHARES = (
+    dict(zip(GROUPS, column, strict=True)) for column in zip(*GROUPS.values(), strict=True)
+)
+SHARES = {"topic": TOPIC_SHARES, "format": FORMAT_SHARES}
+
+
+def host_fold(url: str | None, folds: int, otherwise: str = "") -> int:
+    """A number below `folds`, the same for all pages of a host."""
+    host = None
+    with suppress(ValueError):
+        host = urlsplit(url or "").hostname
+    return zlib.crc32((host or otherwise).removeprefix("www.").encode()) % folds
+
 
 def host_folds(pages: Sequence[Record], folds: int) -> NDArray[np.int64]:
-    """A number below `folds` for each page, the same for all pages of a host."""
-    hosts = ((urlsplit(page["url"]).hostname or "").removeprefix("www.") for page in pages)
-    return np.array([zlib.crc32(host.encode()) % folds for host in hosts])
+    return np.array([host_fold(page["url"], folds) for page in pages])
 
 
 @dataclass(frozen=True)
@@ -34,11 +58,18 @@ class Design:
     groups: NDArray[np.integer]
     rarity: Floats  # inverse document frequency
 
+    def selectivity(self, members: NDArray[Any]) -> Floats:
+        """Grows with how far the labels of the texts that have a feature diverge from those of all texts."""
+        counts = self.vectors.sign().T @ members.astype(np.float32) + 0.3
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        selectivity: Floats = ((shares * np.log(shares / members.mean(axis=0))).sum(axis=1) + 0.02) ** 0.3
+        return selectivity
+
     def emphasis(self, worth: Floats, shares: Mapping[Group, float]) -> Floats:
         """A factor for each feature, by its worth, that makes each group's mean squared length its share."""
         squares = np.bincount(self.groups, self.vectors.power(2).mean(axis=0) * worth**2)
         wanted = np.array([shares.get(group, 0) for group in Group])
-        factors: Floats = worth * np.sqrt(wanted[self.groups] / squares[self.groups])
+        factors: Floats = worth * np.sqrt(wanted[self.groups] / squares[self.groups].clip(1e-30))
         return factors
 
 
@@ -66,10 +97,14 @@ def design(
     order = np.argsort(-counts, kind="stable")
     order = order[first_in_slot(keys[order])]
     vocabulary = Vocabulary(keys[order], int(group_count))
-    values, features, bounds = vocabulary.vectors(texts, urls)
-    matrix = (values, features.astype(np.int32), bounds.astype(np.int32))
     rarity = 1 + np.log(len(texts) / counts[order])
-    return Design(vocabulary, sparse.csr_array(matrix, (len(texts), len(order))), groups[order], rarity)
+    return Design(vocabulary, as_matrix(vocabulary, texts, urls), groups[order], rarity)
+
+
+def as_matrix(vocabulary: Vocabulary, texts: pa.Array, urls: pa.Array) -> sparse.csr_array:
+    values, features, bounds = vocabulary.vectors(texts, urls)
+    parts = values, features.astype(np.int32), bounds.astype(np.int32)
+    return sparse.csr_array(parts, (len(texts), len(vocabulary.keys)))
 
 
 def token_keys(tokens: Sequence[str]) -> Keys:

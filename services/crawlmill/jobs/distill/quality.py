@@ -17,8 +17,9 @@ from crawlmill.core.errors import CrawlmillError, SourceError, UsageError
 from crawlmill.core.files import write_whole
 from crawlmill.core.rows import STRING, kept
 from crawlmill.core.store import Store
-from crawlmill.data.pool import Pool
-from crawlmill.data.query import sample
+from crawlmill.data.corpus import Corpus
+from crawlmill.data.mixture import Mixture
+from crawlmill.data.picking import sample_texts
 from crawlmill.jobs.distill.auc import auc
 from crawlmill.jobs.distill.excerpts import excerpt
 from crawlmill.models.fasttext_file import LABEL_PREFIX, read_fasttext_file
@@ -58,10 +59,14 @@ def distill_quality(
     seed: int,
     workers: int,
     cut_negatives: bool = False,
+    of_rewrites: bool = False,
 ) -> QualityReport:
-    pool = Pool(Store.open(store))
+    corpus = Corpus.open(Store.open(store), {})
+    # Those that `rewrite` chose for their promise are no fair sample of rewrites.
+    negatives = {"origin": "rewrite", "chosen": "random"} if of_rewrites else {}
+    mixture = Mixture.model_validate({"where": negatives})
     good = _draw(_read_texts(positives), examples, seed)
-    pooled = sample(pool, len(good) + SPARE_NEGATIVES, seed)["text"].to_pylist()
+    pooled = sample_texts(corpus, mixture, len(good) + SPARE_NEGATIVES, seed)
     bad = sorted(set(map(_example, pooled)) - {"", *good})
     random.Random(seed).shuffle(bad)
     count = min(len(good), len(bad))

@@ -13,32 +13,15 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from crawlmill.core.rows import STRING
-from crawlmill.jobs.distill.fit import Design, Record, design, host_folds, quantise
+from crawlmill.jobs.distill.fit import FEWEST_TEXTS, SHARES, Record, design, host_folds, quantise
+from crawlmill.jobs.distill.grading import CONFIDENT
 from crawlmill.jobs.distill.word_vectors import load_word_vectors
 from crawlmill.models.linear import LinearClassifier
 from crawlmill.models.taxonomies import TAXONOMIES
-from crawlmill.text.features import Group
 from crawlmill.text.vectors import Floats
 
 FOLDS = 10
-CONFIDENT = 0.75
 MEANING_SHARE = 0.7  # of a regression on word vectors, which folds into the weights of the SVM
-# For each group of features: the fewest texts that a feature must be in, and its share for topic and format.
-GROUPS = {
-    Group.WORD: (3, 1.0, 0.8),
-    Group.PAIR: (10, 0.2, 1.0),
-    Group.SHAPE: (5, 0.0, 0.25),
-    Group.LINE: (4, 0.0, 0.2),
-    Group.SIZE: (2, 0.0, 0.02),
-    Group.TITLE: (3, 0.1, 0.2),
-    Group.LEAD: (4, 0.15, 0.2),
-    Group.URL_WORD: (2, 0.05, 0.15),
-    Group.URL_GRAM: (4, 0.3, 0.7),
-}
-FEWEST_TEXTS, TOPIC_SHARES, FORMAT_SHARES = (
-    dict(zip(GROUPS, column, strict=True)) for column in zip(*GROUPS.values(), strict=True)
-)
-SHARES = {"topic": TOPIC_SHARES, "format": FORMAT_SHARES}
 
 
 @dataclass(frozen=True)
@@ -78,7 +61,9 @@ def train_domains(pages: Sequence[Record]) -> dict[str, LinearClassifier]:
     models = {}
     for axis, names in TAXONOMIES.items():
         truth, confidence = _labels(pages, axis)
-        emphasis = data.emphasis(data.rarity * _selectivity(data, truth), SHARES[axis])
+        emphasis = data.emphasis(
+            data.rarity * data.selectivity(truth[:, None] == np.unique(truth)), SHARES[axis]
+        )
         vectors = data.vectors.multiply(emphasis).tocsr()
         vectors.eliminate_zeros()
         svm = LinearSVC(C=0.5, tol=0.05, dual=True, random_state=0).fit(vectors, truth, confidence**2)
@@ -91,15 +76,6 @@ def train_domains(pages: Sequence[Record]) -> dict[str, LinearClassifier]:
             bias += MEANING_SHARE * ridge.intercept_
         models[axis] = quantise([names[number] for number in svm.classes_], data.vocabulary, weights, bias)
     return models
-
-
-def _selectivity(data: Design, truth: NDArray[np.int64]) -> Floats:
-    """Grows with how far the labels of the texts that have a feature diverge from those of all texts."""
-    members = truth[:, None] == np.unique(truth)
-    counts = data.vectors.sign().T @ members.astype(np.float32) + 0.3
-    shares = counts / counts.sum(axis=1, keepdims=True)
-    selectivity: Floats = ((shares * np.log(shares / members.mean(axis=0))).sum(axis=1) + 0.02) ** 0.3
-    return selectivity
 
 
 def _predictions(model: LinearClassifier, axis: str, texts: pa.Array, urls: pa.Array) -> Floats:

@@ -6,11 +6,9 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from crawlmill.jobs.distill.fit import Design, token_keys
-from crawlmill.models.fetch import fetch
+from crawlmill.models.fetch import MINILM, fetch
 from crawlmill.text.features import Keys
 from crawlmill.text.vectors import Floats
-
-MODEL = "hf://sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 
 
 class WordVectors(NamedTuple):
@@ -27,8 +25,8 @@ class WordVectors(NamedTuple):
 
 
 def load_word_vectors() -> WordVectors:
-    pieces = fetch(f"{MODEL}/vocab.txt").read_text(encoding="utf-8").split("\n")
-    vectors = load_file(fetch(f"{MODEL}/model.safetensors"))["embeddings.word_embeddings.weight"]
+    pieces = fetch(f"{MINILM}/vocab.txt").read_text(encoding="utf-8").split("\n")
+    vectors = load_file(fetch(f"{MINILM}/model.safetensors"))["embeddings.word_embeddings.weight"]
     whole = [
         row for row, piece in enumerate(pieces) if piece.isascii() and piece.isalpha() and len(piece) > 2
     ]

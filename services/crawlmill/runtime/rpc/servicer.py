@@ -16,7 +16,9 @@ from kafka.errors import KafkaError
 
 from crawlmill.core.errors import CrawlmillError, PassingSourceError, UsageError
 from crawlmill.data.epochs import Epoch
+from crawlmill.models.llm import AwayError
 from crawlmill.runtime.rpc.answers import Answers, read_table, write_table
+from crawlmill.runtime.rpc.questions import Questions
 from crawlmill.runtime.stream.driver import Role
 from crawlmill.runtime.stream.roles.dedup import Deduplicating, Shard
 from crawlmill.runtime.stream.status import read_status
@@ -32,6 +34,7 @@ _SERVICES = {
     "dedup": "DedupService",
     "quality": "QualityService",
     "domains": "DomainsService",
+    "annotator": "AnnotatorService",
 }
 
 
@@ -47,6 +50,7 @@ class Servicer:
     answers: Answers
     allowed: Sequence[str]
     downloads: int
+    questions: Questions
 
     def extract(self, request: pb.ExtractRequest) -> pb.ExtractResponse:
         if not (form := request.WhichOneof("page")):
@@ -89,10 +93,18 @@ class Servicer:
             results=[{axis: label(row, axis) for axis in ("topic", "format")} for row in rows]
         )
 
+    def annotate(self, request: pb.AnnotateRequest) -> pb.AnnotateResponse:
+        return self.questions.annotate(request)
+
+    def rewrite(self, request: pb.RewriteRequest) -> pb.RewriteResponse:
+        return self.questions.rewrite(request)
+
     def process(self, request: pb.ProcessRequest) -> pb.ProcessResponse:
         stage = request.stage or " ".join(self.roles)
         if stage not in self.roles:
             raise UsageError("stage", "this server does not run it", f"Name one of: {', '.join(self.roles)}.")
+        if stage == "annotator":
+            raise UsageError("stage", "the annotator takes no tables", "Call AnnotatorService.")
         given = read_table(request.arrow)
         if stage == "ingest":
             rows = self.answers.ingest(given)
@@ -146,7 +158,7 @@ def _call(method: Callable[[Any], Any], request: object, context: grpc.ServicerC
         code, message = error.args
     except UsageError as error:
         code, message = grpc.StatusCode.INVALID_ARGUMENT, str(error)
-    except (KafkaError, OSError, PassingSourceError) as error:
+    except (KafkaError, OSError, PassingSourceError, AwayError) as error:
         code, message = grpc.StatusCode.UNAVAILABLE, str(error)
     except CrawlmillError as error:
         code, message = grpc.StatusCode.FAILED_PRECONDITION, str(error)

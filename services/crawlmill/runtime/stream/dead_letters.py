@@ -12,7 +12,7 @@ from kafka.errors import KafkaTimeoutError
 from crawlmill.core.batch import Mark
 from crawlmill.data.pool import Pool
 from crawlmill.runtime.stream.envelope import parse
-from crawlmill.runtime.stream.layout import DEAD_LETTERS, STAGES
+from crawlmill.runtime.stream.layout import ANNOTATOR, DEAD_LETTERS, SERVICES
 from crawlmill.runtime.stream.sender import Sender
 from crawlmill.runtime.stream.stream import Stream
 from crawlmill.v1.envelope_pb2 import DeadLetter, Envelope
@@ -34,7 +34,7 @@ def read_letters(stream: Stream, spans: list[range], marks: Mapping[str, Mark]) 
         except DecodeError:
             fields = DeadLetter(cause="another producer wrote this to the dead letters")
         envelope = parse(fields.message, stream.layout)
-        if envelope:
+        if envelope and stage != ANNOTATOR:  # its documents are in the pool, answered or not
             mark, number = marks.get(envelope.source.id), envelope.batch.number
             is_mended = mark and (mark.holds(number) if number else mark.finished)
             # Copies with different blobs are all kept, since any one blob may be gone.
@@ -55,10 +55,14 @@ def retry(stream: Stream, give_up: bool) -> tuple[int, int]:
     with closing(Sender(stream)) as sender:
         for letter in read_letters(stream, spans, Pool(stream.store).marks):
             if give_up and not (
-                letter.envelope and letter.envelope.HasField("batch") and letter.stage != "ingest"
+                letter.envelope
+                and letter.envelope.HasField("batch")
+                and letter.stage not in ("ingest", ANNOTATOR)
             ):
                 deleted += 1
-                given_up.add(letter.envelope.source.id if letter.envelope else "")
+                given_up.add(
+                    letter.envelope.source.id if letter.envelope and letter.stage == "ingest" else ""
+                )
             else:
                 sender.send(letter.stage, letter.fields.partition, letter.fields.message)
                 sent += 1
@@ -90,5 +94,5 @@ def _messages(stream: Stream, spans: list[range]) -> Iterator[tuple[str, bytes]]
                     raise KafkaTimeoutError("the dead letters did not arrive")
                 for record in consumer.poll(500).get(place, []):
                     if record.offset < span.stop:
-                        yield STAGES[partition], record.value or b""
+                        yield SERVICES[partition], record.value or b""
                     heard_at = time.monotonic()

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import NamedTuple, Protocol, TypeVar
 
-from crawlmill.core.errors import CrawlmillError
+from crawlmill.core.errors import CrawlmillError, StoppingError
 from crawlmill.core.store import Store
 from crawlmill.data.epochs import Epoch, read_epoch
 from crawlmill.runtime.stream import metrics
 from crawlmill.runtime.stream.envelope import FORMAT_VERSION, blob_of, parse
-from crawlmill.runtime.stream.layout import DEAD_LETTERS, STAGES, Layout
+from crawlmill.runtime.stream.layout import DEAD_LETTERS, SERVICES, STAGES, Layout
 from crawlmill.v1.envelope_pb2 import DeadLetter, Envelope
 
 log = logging.getLogger(__name__)
@@ -27,10 +27,6 @@ Result = TypeVar("Result")
 
 class ReassignedError(Exception):
     """The partitions were dealt out anew. The stage starts again from its last checkpoint."""
-
-
-class StoppingError(Exception):
-    """The process was asked to end during long work. The message stays for the next replica."""
 
 
 class Message(NamedTuple):
@@ -70,6 +66,13 @@ class Role(ABC):
     @abstractmethod
     def handle(self, driver: "Driver", partition: int, envelope: Envelope) -> None: ...
 
+    def tend(self, driver: "Driver") -> None:  # noqa: B027
+        """Called between messages, and while there are none."""
+
+    def unfinished(self, partition: int) -> int | None:
+        """The first offset whose work goes on in the background. Nothing from there on is committed."""
+        return None
+
     def checkpoint(self, offsets: Mapping[int, int]) -> None:  # noqa: B027
         """Make these partitions' state last. Everything that they have sent is acknowledged by now."""
 
@@ -83,7 +86,7 @@ class _Uncommitted:
     offset: int = 0
     messages: int = 0
     is_wanted_soon: bool = False
-    blobs: set[str] = field(default_factory=set)
+    blobs: dict[int, str] = field(default_factory=dict)  # by offset
 
 
 @dataclass
@@ -101,7 +104,7 @@ class Driver:
         self._epochs: dict[int, Epoch] = {}
         self._uncommitted: dict[int, _Uncommitted] = {}
         self._handled_at = self._committed_at = self._commit_took = 0.0
-        self._message = Message(0, 0, b"")
+        self.message = Message(0, 0, b"")
         self._is_set_aside = self._is_wanted_soon = False
 
     def run(self, partitions: Sequence[int]) -> None:
@@ -152,9 +155,9 @@ class Driver:
                     self.wait(attempt / 2)
         return None
 
-    def set_aside(self, error: Exception) -> None:
-        """Send the present message to the dead letters, unless there are too many."""
-        stage, message = self.role.stage, self._message
+    def set_aside(self, error: Exception, other: Message | None = None) -> None:
+        """Send the present message, or another, to the dead letters, unless there are too many."""
+        stage, message = self.role.stage, other or self.message
         cause = str(error) if isinstance(error, CrawlmillError) else traceback.format_exception_only(error)[0]
         cause = cause.strip()[-2000:]
         if (count := self.count_dead_letters()) >= self.limits.max_dead_letters:
@@ -169,9 +172,9 @@ class Driver:
             partition=message.partition,
             message=message.value[: self.layout.message_bytes - 10_000],  # no envelope is so long
         )
-        self.outlet.send(DEAD_LETTERS, STAGES.index(stage), letter.SerializeToString())
+        self.outlet.send(DEAD_LETTERS, SERVICES.index(stage), letter.SerializeToString())
         self.outlet.flush()
-        self._is_set_aside = True
+        self._is_set_aside |= other is None
         log.error(
             "A message went to the dead letters.", extra={"cause": cause, "partition": message.partition}
         )
@@ -180,6 +183,7 @@ class Driver:
         self._is_wanted_soon = True
 
     def commit_what_is_due(self) -> None:
+        self.role.tend(self)
         now = time.monotonic()
         is_idle = now - self._handled_at >= IDLE_SECONDS
         # Checkpoints may be large, and should stay a small share of the time.
@@ -195,7 +199,7 @@ class Driver:
         )
 
     def _take(self, message: Message) -> None:
-        self._message, self._is_set_aside, self._is_wanted_soon = message, False, False
+        self.message, self._is_set_aside, self._is_wanted_soon = message, False, False
         envelope, stage = parse(message.value, self.layout), self.role.stage
         if (
             envelope is None
@@ -214,7 +218,7 @@ class Driver:
         state.offset, state.messages = message.offset + 1, state.messages + 1
         state.is_wanted_soon |= self._is_wanted_soon
         if blob and not self._is_set_aside:
-            state.blobs.add(blob)
+            state.blobs[message.offset] = blob
 
     def _commit(self, partitions: list[int]) -> None:
         """Outputs, then state, then offsets. A crash between any two only repeats work."""
@@ -224,12 +228,15 @@ class Driver:
         started = time.monotonic()
         done = {partition: self._uncommitted.pop(partition) for partition in partitions}
         offsets = {partition: state.offset for partition, state in done.items()}
+        for partition, state in done.items():
+            if (unfinished := self.role.unfinished(partition)) is not None:
+                offsets[partition], self._uncommitted[partition] = unfinished, state
         self.inlet.check()
         self.role.checkpoint(offsets)
         self._commit_took = min(time.monotonic() - started, self.limits.commit_seconds)
         self.inlet.commit(offsets)
-        for state in done.values():
-            for blob in state.blobs:
-                self.store.files.delete(blob)
+        for partition, state in done.items():
+            for offset in [each for each in state.blobs if each < offsets[partition]]:
+                self.store.files.delete(state.blobs.pop(offset))
         self._committed_at = time.monotonic()
         metrics.COMMIT_SECONDS.labels(self.role.stage).observe(self._committed_at - started)

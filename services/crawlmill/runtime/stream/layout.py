@@ -17,9 +17,14 @@ INPUTS = {
     "quality": "deduped",
     "domains": "scored",
     "mixer": "labeled",
+    "annotator": "annotate",
 }
 """Each stage's topic, in the order of the flow."""
-STAGES = tuple(INPUTS)
+SERVICES = tuple(INPUTS)
+STAGES, ANNOTATOR = (
+    SERVICES[:-1],
+    SERVICES[-1],
+)  # every batch passes the stages; the annotator is a side branch
 
 _FILE = "stream.json"
 
@@ -41,7 +46,7 @@ class Layout:
         return f"{self.topic_prefix}.{self.id}.{stage}"
 
     def width(self, reader: str) -> int:
-        return {"dedup": self.shards, DEAD_LETTERS: len(STAGES)}.get(reader, self.partitions)
+        return {"dedup": self.shards, DEAD_LETTERS: len(SERVICES)}.get(reader, self.partitions)
 
     def partition(self, stage: str, source_id: str) -> int:
         return int(source_id, 16) % self.width(stage)

@@ -17,7 +17,7 @@ ProcessCollector(registry=REGISTRY)
 
 _SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000)
 _SECTIONS = {
-    "ingest": ["read", "filters"],
+    "ingest": ["read", "rewrite", "filters"],
     "mixer": ["tokenizer"],
 }  # of the recipe, where not the stage's name
 
@@ -53,6 +53,9 @@ PAUSED = _gauge("ingest_paused", "1 while ingest waits for a later stage to catc
 FILTER_BYTES = _gauge("filter_bytes", "Size of the dedup filter.", "shard")
 FILTER_FILL = _gauge("filter_fill_ratio", "How full its newest generation is.", "shard")
 FILTER_FORGOTTEN = _gauge("filter_forgotten_ngrams", "N-grams that it forgot at its memory limit.", "shard")
+ANSWERS = _counter("annotator_answers", "Documents that the LLM has answered for.", "task")
+LLM_TOKENS = _counter("annotator_tokens", "Their tokens: prompt or generated.", "task", "kind")
+UNASKED = _counter("annotator_skipped", "Documents not sent to the annotator, because it lags too far.")
 ORDER_DATASETS = _gauge("order_datasets", "Datasets that a standing order has had.", "order")
 ORDER_FILLED = _gauge("order_fill_ratio", "The share of its next dataset that the pool can supply.", "order")
 ORDER_FAILING = _gauge("order_failing", "1 while an error keeps it from being filled.", "order")

@@ -15,7 +15,7 @@ from crawlmill.runtime.stream import metrics
 from crawlmill.runtime.stream.dead_letters import read_letters
 from crawlmill.runtime.stream.driver import Driver, Limits, ReassignedError, Role
 from crawlmill.runtime.stream.inbox import Inbox, MissingOffsetError
-from crawlmill.runtime.stream.layout import DEAD_LETTERS, STAGES
+from crawlmill.runtime.stream.layout import DEAD_LETTERS, SERVICES
 from crawlmill.runtime.stream.sender import Sender
 from crawlmill.runtime.stream.stream import Stream
 
@@ -63,7 +63,7 @@ def _run_connected(
     def count_dead_letters() -> int:
         """Near the limit, without repeats and mended ones, which takes reading them."""
         spans = stream.topics.spans(DEAD_LETTERS)[DEAD_LETTERS]
-        own = [span if stage == role.stage else range(0) for stage, span in zip(STAGES, spans, strict=True)]
+        own = [span if stage == role.stage else range(0) for stage, span in zip(SERVICES, spans, strict=True)]
         if (count := sum(map(len, own))) < limits.max_dead_letters:
             return count
         return sum(1 for _ in read_letters(stream, own, Pool(stream.store).marks))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from crawlmill.core.batch import Mark
 from crawlmill.data.pool import Pool
 from crawlmill.runtime.stream.dead_letters import read_letters
-from crawlmill.runtime.stream.layout import DEAD_LETTERS, STAGES
+from crawlmill.runtime.stream.layout import ANNOTATOR, DEAD_LETTERS, SERVICES
 from crawlmill.runtime.stream.ledger import Entry
 from crawlmill.runtime.stream.stream import Stream
 
@@ -63,14 +63,14 @@ def read_status(stream: Stream, ignoring: Sequence[range] = ()) -> Status:
         cause, envelope = letter.fields.cause, letter.envelope
         path, batch = (envelope.source.path, envelope.batch.number) if envelope else ("", 0)
         failures.append(Failure(letter.stage, path, batch, cause))
-        if envelope:
+        if envelope and letter.stage != ANNOTATOR:
             causes[envelope.source.id] = cause
     sources = [
         _source(id_, entry, marks.get(id_), causes.get(id_)) for id_, entry in stream.ledger.read().items()
     ]
     backlogs, replicas = stream.topics.backlogs(), stream.topics.replicas()
     dead = Counter(failure.stage for failure in failures)
-    stages = [StageStatus(stage, replicas[stage], backlogs[stage].lag, dead[stage]) for stage in STAGES]
+    stages = [StageStatus(stage, replicas[stage], backlogs[stage].lag, dead[stage]) for stage in SERVICES]
     return Status(stages, dict(Counter(source.state for source in sources)), sources, failures)
 
 

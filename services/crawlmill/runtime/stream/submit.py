@@ -12,8 +12,10 @@ from crawlmill.core.errors import NothingFoundError, PassingSourceError, SourceE
 from crawlmill.core.source import Listed
 from crawlmill.data.epochs import Epoch, read_epochs
 from crawlmill.data.pool import Pool
+from crawlmill.runtime.rewrites import rewrite_epoch, waiting_files
 from crawlmill.runtime.stream.envelope import new_envelope
 from crawlmill.runtime.stream.ledger import Entries, Entry
+from crawlmill.runtime.stream.recipes import add_epoch
 from crawlmill.runtime.stream.sender import Sender
 from crawlmill.runtime.stream.stream import Stream
 from crawlmill.stages.ingest.sources import find_inputs, is_capped, source_id
@@ -64,6 +66,15 @@ def submit(stream: Stream, files: Sequence[Listed], epoch: Epoch, downloads: int
             result.sent.append(id_)
         sender.flush()
     return result
+
+
+def submit_rewrites(stream: Stream, sent: set[str]) -> set[str]:
+    """Those that wait in the store, but for the paths already `sent`. Returns all that are on their way."""
+    files = waiting_files(stream.store)
+    if new := [file for file in files if file.path not in sent]:
+        submission = submit(stream, new, add_epoch(stream.store, rewrite_epoch(stream.store)), 1)
+        return {file.path for file in files} - {error.subject for error in submission.errors}
+    return {file.path for file in files}
 
 
 def watch(

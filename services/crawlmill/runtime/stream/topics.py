@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import InvalidPartitionsError, KafkaError, TopicAlreadyExistsError
 
 from crawlmill.core.errors import CrawlmillError
 from crawlmill.core.store import Store
 from crawlmill.runtime.stream.broker import Broker
-from crawlmill.runtime.stream.layout import DEAD_LETTERS, STAGES, Layout
+from crawlmill.runtime.stream.layout import ANNOTATOR, DEAD_LETTERS, SERVICES, Layout
 
 ENVELOPE_MARGIN = 100_000  # bytes of a message that its rows may not take
 _NEVER_EXPIRE = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
@@ -40,14 +40,18 @@ class Backlog:
 class Topics:
     def __init__(self, admin: KafkaAdminClient, layout: Layout) -> None:
         self._admin, self._layout = admin, layout
-        self._readers = {layout.topic(reader): reader for reader in (*STAGES, DEAD_LETTERS)}
+        self._readers = {layout.topic(reader): reader for reader in (*SERVICES, DEAD_LETTERS)}
 
     def prepare(self, store: Store) -> None:
         """Create the topics for a new store. Refuse topics that are not the ones that it was filled from."""
         if not store.files.exists(_IDS):
             self._create()
             store.create_json(_IDS, self._ids())
-        if store.read_json(_IDS) != self._ids():
+        known = store.read_json(_IDS)
+        if self._layout.topic(ANNOTATOR) not in known and known.items() <= self._ids().items():
+            self._add_annotator()
+            store.write_json(_IDS, known := self._ids())
+        if known != self._ids():
             cause = "this broker does not have the topics that the store was started with"
             raise CrawlmillError(store, cause, "Name the right broker with --kafka, or use a new store.")
         resources = [ConfigResource("TOPIC", name, list(_NEVER_EXPIRE)) for name in self._readers]
@@ -77,17 +81,17 @@ class Topics:
 
     def backlogs(self) -> dict[str, Backlog]:
         # What a topic holds is not the lag: a broker that is killed can bring deleted messages back.
-        committed, spans = self.committed(*STAGES), self.spans(*STAGES, DEAD_LETTERS)
+        committed, spans = self.committed(*SERVICES), self.spans(*SERVICES, DEAD_LETTERS)
         return {
             stage: Backlog(
                 sum(span.stop - committed[stage].get(n, 0) for n, span in enumerate(spans[stage])), len(dead)
             )
-            for stage, dead in zip(STAGES, spans[DEAD_LETTERS], strict=True)
+            for stage, dead in zip(SERVICES, spans[DEAD_LETTERS], strict=True)
         }
 
     def replicas(self) -> dict[str, int]:
-        groups = self._admin.describe_groups([self._layout.group(stage) for stage in STAGES])
-        return {stage: len(groups[self._layout.group(stage)]["members"]) for stage in STAGES}
+        groups = self._admin.describe_groups([self._layout.group(stage) for stage in SERVICES])
+        return {stage: len(groups[self._layout.group(stage)]["members"]) for stage in SERVICES}
 
     def delete_before(self, reader: str, offsets: Mapping[int, int]) -> None:
         topic = self._layout.topic(reader)
@@ -95,6 +99,14 @@ class Topics:
 
     def _places(self, reader: str) -> list[TopicPartition]:
         return [TopicPartition(self._layout.topic(reader), n) for n in range(self._layout.width(reader))]
+
+    def _add_annotator(self) -> None:
+        """To a stream that release 0.1 began."""
+        with suppress(InvalidPartitionsError):  # another process was quicker
+            self._admin.create_partitions(
+                {self._layout.topic(DEAD_LETTERS): self._layout.width(DEAD_LETTERS)}
+            )
+        self._create()
 
     def _create(self) -> None:
         copies = min(3, len(self._admin.describe_cluster()["brokers"]))

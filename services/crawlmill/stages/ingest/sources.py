@@ -10,6 +10,7 @@ import xxhash
 from crawlmill.core.errors import NothingFoundError, PassingSourceError, SourceError, UsageError
 from crawlmill.core.files import content_digest, is_unicode
 from crawlmill.core.source import Listed, Source
+from crawlmill.data.rewrite_files import rewrite_file
 from crawlmill.stages.ingest.fetch import addresses, disk, listings
 from crawlmill.stages.ingest.fetch.addresses import is_capped, is_url
 from crawlmill.stages.ingest.fetch.disk import list_file
@@ -116,4 +117,6 @@ def _remote_id(path: str, size: int | None, stamp: str | None) -> str:
 
 
 def _id(path: str, version: str) -> str:
+    if name := rewrite_file(path):  # it must not enter twice, even if `forget` changes it or its store moves
+        path, version = name, ""
     return xxhash.xxh3_64_hexdigest(os.fsencode(path) + b"\0" + version.encode())

@@ -10,6 +10,7 @@ from crawlmill.core.batch import Mark
 from crawlmill.core.errors import PassingSourceError, SourceError
 from crawlmill.core.store import MARKER
 from crawlmill.data.pool import LOCAL, Pool, lane_of
+from crawlmill.data.rewrite_files import rewrite_file
 from crawlmill.runtime.reading import read_batches
 from crawlmill.runtime.stream import metrics
 from crawlmill.runtime.stream.driver import ATTEMPTS, Driver, Role
@@ -90,7 +91,10 @@ class Ingesting(Role):
         entry = self._stream.ledger.find(envelope.source.id)
         if entry is None or entry.epoch != envelope.epoch:
             raise SourceError(envelope.source.id, "the store has no record of this source", "Submit it.")
-        source = open_source(replace(entry.file, allowed=self._allowed or entry.file.allowed))
+        name = rewrite_file(entry.file.path)
+        is_the_stores = name and entry.file.path == self._stream.store.files.locate(name)
+        allowed = () if is_the_stores else self._allowed or entry.file.allowed
+        source = open_source(replace(entry.file, allowed=allowed))
         if source.id != envelope.source.id:
             remedy = "Submit it again as a new source, and run `crawlmill retry --give-up` for this one."
             raise SourceError(source.path, "it has changed since it was submitted", remedy)

@@ -4,12 +4,13 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from crawlmill.core.store import Store
 from crawlmill.data.pool import LOCAL, Checkpoint, Pool, lane_of
 from crawlmill.runtime.stream import metrics
 from crawlmill.runtime.stream.driver import Driver, Role
+from crawlmill.runtime.stream.roles.handover import Handover
 from crawlmill.runtime.stream.roles.labelling import labelled
 from crawlmill.runtime.stream.roles.marks import Marks
+from crawlmill.runtime.stream.stream import Stream
 from crawlmill.runtime.workers import Workers
 from crawlmill.stages.mixer.writer import PoolWriter
 from crawlmill.v1.envelope_pb2 import Envelope
@@ -25,8 +26,8 @@ class _Lane:
 class Mixing(Role):
     stage = "mixer"
 
-    def __init__(self, store: Store, workers: Workers) -> None:
-        self._store, self._workers = store, workers
+    def __init__(self, stream: Stream, workers: Workers) -> None:
+        self._store, self._workers, self._handover = stream.store, workers, Handover(stream)
         self._lanes: dict[int, _Lane] = {}
 
     def has_first_partition(self) -> bool:
@@ -51,6 +52,7 @@ class Mixing(Role):
             if rows is not None:
                 lane.writer.add(rows)
                 metrics.count_rows(self.stage, rows)
+                self._handover.send(driver, envelope, rows)
         lane.oldest_read_at = lane.oldest_read_at or envelope.batch.read_at
         if lane.marks.advance(envelope, has_rows=rows is not None).finished:
             driver.commit_soon()

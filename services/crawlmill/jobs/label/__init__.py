@@ -1,0 +1,1 @@
+"""Adds a model's labels or scores to a pool as columns."""

@@ -1,0 +1,1 @@
+"""REWIRE over a pool."""

@@ -1,0 +1,1 @@
+"""Asks an LLM about documents, or has it rewrite them."""
