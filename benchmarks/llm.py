@@ -62,7 +62,7 @@ def _papers_prompt(document: Document, number: int) -> list[dict[str, str]]:
 
 
 def prompts() -> Iterator[Line]:
-    """Ours includes filling the cache for all eight orders. The paper's is slow, and is the same for any page."""
+    """Ours includes filling the cache for all eight orders. The paper's is slow, so it gets few pages."""
     ours_count, theirs_count = 48, 4
     with Vllm(WORK / "vllm.log") as server, _fresh_store() as store:
 

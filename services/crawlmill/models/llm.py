@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import count
 from threading import BoundedSemaphore, Event
 from typing import Any, TypedDict
@@ -37,6 +37,11 @@ class Servers:
     concurrency: int = 256
     timeout: float = 1800  # seconds for one answer
     patience: float = 300  # seconds with a server that is busy or away
+
+    @cached_property
+    def slots(self) -> BoundedSemaphore:
+        """Shared by every task."""
+        return BoundedSemaphore(self.concurrency)
 
 
 class LlmOptions(TypedDict, total=False):
@@ -75,7 +80,6 @@ class Reply:
 class Llm:
     def __init__(self, servers: Servers, model: str, stopping: Event | None = None) -> None:
         self.servers, self.model, self._stopped = servers, model, stopping or Event()
-        self._slots = BoundedSemaphore(servers.concurrency)
         key = os.environ.get("CRAWLMILL_LLM_KEY", "").strip()
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
         timeout = urllib3.Timeout(connect=10, read=servers.timeout)
@@ -178,7 +182,7 @@ class Llm:
         raise UsageError(", ".join(self.servers.urls), f"it does not serve {self.model}", remedy)
 
     def _post(self, path: str, **body: object) -> dict[str, Any]:
-        with self._slots if path.startswith("/v1") else nullcontext():
+        with self.servers.slots if path.startswith("/v1") else nullcontext():
             content = orjson.dumps({"model": self.model, **body})
             return self._request(self.url, path, content, self.servers.patience)
 
