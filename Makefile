@@ -41,7 +41,7 @@ $(BIN)/crawlmill:
 
 .venv/installed: pyproject.toml | $(BIN)/crawlmill
 	$(BIN)/python -m pip install --quiet uv
-	$(INSTALL) --editable '.[distill,neural,services]' --group dev
+	$(INSTALL) --editable '.[distill,neural,regmix,services]' --group dev
 	touch $@
 
 # The servers and clients that the tests run against. Maven brings Java with it.

@@ -7,7 +7,7 @@ from benchmarks.measure import QUIET, WORK
 
 os.environ.update(QUIET)  # before the libraries start their threads
 
-from benchmarks import domains, llm, mixing, pipeline, services, stages
+from benchmarks import domains, llm, mixing, pipeline, regmix, services, stages, training
 
 GROUPS = {
     group.__name__: group
@@ -36,6 +36,10 @@ GROUPS = {
         llm.throughput,
         llm.client,
         llm.fidelity_floor,
+        regmix.regressors,
+        regmix.search,
+        training.scoring,
+        training.proxy,
     )
 }
 

@@ -130,8 +130,8 @@ def _pool(size: int) -> urllib3.PoolManager:
 def throughput() -> Iterator[Line]:
     with Vllm(WORK / "vllm.log") as server:
         Llm(Servers([server.url]), MODEL).generate([{"role": "user", "content": "Hello"}], max_tokens=8)
-        settings = Rewriting(model=MODEL, style="plain", max_tokens=64)
-        ours, bare = _rates(server.url, settings, 48, 16, {"tokens.max": 200})
+        settings = Rewriting(model=MODEL, style="plain", max_tokens=48, temperature=0)
+        ours, bare = _rates(server.url, settings, 64, 16, {"tokens.max": 200})
     yield Line(
         "`rewrite`'s load on vLLM, against a bare loop's",
         f"{ours:.3g} against {bare:.3g} pages/s",

@@ -46,7 +46,7 @@ class Line:
             goal, missed = f"≥ {self.at_least}{self.unit}", self.value < self.at_least
         if self.at_most is not None:
             goal, missed = f"≤ {self.at_most}{self.unit}", self.value > self.at_most
-        return f"| {self.work} | {self.value:.3g}{self.unit} | {goal}{', MISSED' * missed} | {self.figures} |"
+        return f"| {self.work} | {self.value:.3g}{self.unit} | {goal}{', MISSED' if missed else ''} | {self.figures} |"
 
 
 def run_command(*command: object, environment: Mapping[str, str] | None = None) -> Cost:

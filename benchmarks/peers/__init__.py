@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import fasttext
@@ -18,6 +19,7 @@ REQUIREMENTS = {
     "datatrove": "datatrove[processing]==0.10.1 tokenizers<1 spacy warcio faust-cchardet python-magic orjson "
     "lxml_html_clean resiliparse==1.1.0",
     "dolma": "dolma==1.2.1",
+    "lm-eval": f"lm-eval accelerate torch=={version('torch')} transformers=={version('transformers')}",
 }
 
 
@@ -56,6 +58,11 @@ def datatrove_rate(job: str, source: Input) -> float:
     tokenizer = fetch(TokenizerSettings().model)
     cost = run_command(python, HERE / "datatrove_steps.py", job, *source.files, quality_model(), tokenizer)
     return source.megabytes / float(cost.output.split()[-1])
+
+
+def language_models(*arguments: object) -> dict:
+    cost = run_command(_environment("lm-eval") / "bin/python", HERE / "language_models.py", *arguments)
+    return orjson.loads(cost.output.splitlines()[-1])
 
 
 def bare_loop(source: Input) -> Cost:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from crawlmill.labelling import annotate, distill_cascade, distill_domains, label, remove_label
     from crawlmill.mixing import add_order, forget, mix, mix_part, pin, plan
     from crawlmill.rewriting import rewrite
+    from crawlmill.searching import propose_mixture, run_search, search_status, start_search
+    from crawlmill.training import compare, evaluate, train
 
 __all__ = [
     "Bill",
@@ -26,24 +28,31 @@ __all__ = [
     "UsageError",
     "add_order",
     "annotate",
+    "compare",
     "distill_cascade",
     "distill_domains",
+    "evaluate",
     "forget",
     "label",
     "mix",
     "mix_part",
     "pin",
     "plan",
+    "propose_mixture",
     "remove_label",
     "rewrite",
     "run",
+    "run_search",
+    "search_status",
+    "start_search",
+    "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # The interface takes a second to import, which `--help` must not pay.
     if name in __all__:
-        for part in ("mixing", "api", "labelling", "rewriting"):
+        for part in ("mixing", "api", "labelling", "rewriting", "training", "searching"):
             if hasattr(module := import_module(f"crawlmill.{part}"), name):
                 return getattr(module, name)
     raise AttributeError(f"module 'crawlmill' has no attribute {name!r}")

@@ -10,7 +10,7 @@ from typing import Any
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.reporting import Progress, counter, reporting_disk_errors
 from crawlmill.core.sizes import parse_count
-from crawlmill.core.store import PathName, Store
+from crawlmill.core.store import PathName, Store, as_list
 from crawlmill.data.dataset import Dataset
 from crawlmill.data.pool import Pool
 from crawlmill.data.request import load_tokenizer
@@ -66,9 +66,7 @@ def run(
     budget = None if tokens is None else parse_count(tokens, "tokens")
     with reporting_disk_errors(store), closing(Workers(worker_count)) as processes:
         processes.start_one()
-        files = find_inputs(
-            [inputs] if isinstance(inputs, str | os.PathLike) else inputs, str(Store.at(store))
-        )
+        files = find_inputs(as_list(inputs), str(Store.at(store)))
         if not files:
             raise UsageError("inputs", "none was given", "Name a file, a folder or a glob.")
         epoch = chosen.as_epoch(os.fspath(recipe))

@@ -10,7 +10,7 @@ from crawlmill.core.extras import require
 from crawlmill.core.reporting import Progress, reporting_disk_errors
 from crawlmill.core.settings import suggestion
 from crawlmill.core.sizes import parse_count
-from crawlmill.core.store import PathName, Store
+from crawlmill.core.store import PathName, Store, as_list
 from crawlmill.data.corpus import MAIN, Corpus
 from crawlmill.data.picking import EVERYTHING, conditions
 from crawlmill.data.request import check_name
@@ -84,7 +84,7 @@ def distill_domains(
 
     if student not in ("linear", "encoder") or not labels:
         raise UsageError("distill", "it needs labels, and the student linear or encoder", "Give both.")
-    first, second, folder = _listed(labels), _listed(refine), Path(output).expanduser()
+    first, second, folder = as_list(labels), as_list(refine), Path(output).expanduser()
     with reporting_disk_errors(store):
         domains.check_output(folder, overwrite)
         corpus = Corpus.open(Store.open(store), {})
@@ -122,7 +122,7 @@ def distill_cascade(
         domains.check_output(folder, overwrite)
         corpus = Corpus.open(Store.open(store), {})
         return cascade.distill_cascade(
-            corpus, _listed(models), folder, agreement, count, seed, remote_code, progress
+            corpus, as_list(models), folder, agreement, count, seed, remote_code, progress
         )
 
 
@@ -174,7 +174,3 @@ def _earlier_sources(corpus: Corpus, name: str | None) -> list[Source]:
         )
         raise UsageError(corpus.store, cause, "Add one with --model, --annotations or --clusters.")
     return [Source(**each.source) for each in present.values() if name in (None, each.name)]
-
-
-def _listed(given: PathName | Sequence[PathName]) -> list[str]:
-    return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]

@@ -1,5 +1,4 @@
 import random
-import time
 
 import pytest
 
@@ -71,7 +70,13 @@ def test_a_cut_off_output_is_dropped_even_if_it_looks_whole():
 
 def test_plain_styles_need_no_tags_and_keep_no_reasoning():
     assert [style for style, prompt in PROMPTS.items() if is_tagged(prompt)] == ["rewire"]
-    for output in (TEXT, f"<think>SECRET</think>{TEXT}", f"SECRET</think>{TEXT}", THINKING + TEXT, tagged(TEXT)):
+    for output in (
+        TEXT,
+        f"<think>SECRET</think>{TEXT}",
+        f"SECRET</think>{TEXT}",
+        THINKING + TEXT,
+        tagged(TEXT),
+    ):
         assert parsed(output, is_tagged=False) == TEXT
 
 
@@ -82,7 +87,17 @@ def test_what_the_source_itself_says_is_no_refusal():
 
 def test_no_arrangement_of_tags_leaks_reasoning_or_survives_in_a_page():
     rng, kept = random.Random(0), 0
-    pieces = [START, END, THINKING, "<thinking starts>", "<thinking_ends>", "<think>SECRET</think>", TEXT, "<", ">"]
+    pieces = [
+        START,
+        END,
+        THINKING,
+        "<thinking starts>",
+        "<thinking_ends>",
+        "<think>SECRET</think>",
+        TEXT,
+        "<",
+        ">",
+    ]
     for _ in range(3000):
         output = "".join(rng.choices(pieces, k=rng.randint(1, 6)))
         for style in (True, False):
@@ -126,4 +141,8 @@ def test_the_floor_keeps_a_free_rewrite_and_bars_another_subject_or_an_invention
 
 
 def test_fidelity_has_its_bounds():
-    assert (fidelity(SOURCE, SOURCE), fidelity(SOURCE, ""), fidelity("", "the of")) == (pytest.approx(1), 0, 0)
+    assert (fidelity(SOURCE, SOURCE), fidelity(SOURCE, ""), fidelity("", "the of")) == (
+        pytest.approx(1),
+        0,
+        0,
+    )

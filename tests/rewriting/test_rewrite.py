@@ -48,12 +48,18 @@ def test_rewrites_enter_as_rows_of_their_own_and_only_when_asked_for(place, llm,
     llm.script = lambda body: outputs.get(page_of(body))
     bill = rewrite(place, llm)
     assert (bill.documents, bill.dropped) == (len(parents), {"refused": 1, "low_fidelity": 1})
-    assert (llm.requests[0]["temperature"], llm.requests[0]["top_p"], llm.requests[0]["max_tokens"]) == (1, 0.9, 8192)
+    assert (llm.requests[0]["temperature"], llm.requests[0]["top_p"], llm.requests[0]["max_tokens"]) == (
+        1,
+        0.9,
+        8192,
+    )
     rows = rewrites_in(place)
     assert Counter(row["parent_id"] for row in rows) == Counter(list(parents))
     for row in rows:
         parent = parents[row["parent_id"]]
-        assert [row[key] for key in ("url", "date", "licence")] == [parent[key] for key in ("url", "date", "licence")]
+        assert [row[key] for key in ("url", "date", "licence")] == [
+            parent[key] for key in ("url", "date", "licence")
+        ]
         if parent["text"] in (refused, strayed):
             assert (row["text"], row["dropped_in"]) == (None, "rewrite")
         else:
@@ -66,7 +72,9 @@ def test_rewrites_enter_as_rows_of_their_own_and_only_when_asked_for(place, llm,
     options = {"tokens": "1M", "allow_short": True, "format": "jsonl"}
     crawlmill.mix(place, **options)
     assert {row["origin"] for row in chosen(place)} == {"raw"}
-    crawlmill.mix(place, name="both", mixture={"where": {"origin": ["raw", "rewrite"]}, "holdout": 0.3}, **options)
+    crawlmill.mix(
+        place, name="both", mixture={"where": {"origin": ["raw", "rewrite"]}, "holdout": 0.3}, **options
+    )
     both = chosen(place, "both")
     raw = {row["id"] for row in both if row["origin"] == "raw"}
     assert raw < parents.keys()
@@ -86,16 +94,23 @@ def test_the_papers_whole_path(tmp_path, llm):
     store, model, rng = add(tmp_path / "store", rows), tmp_path / "second.bin", random.Random(0)
     llm.script = lambda body: tagged(reworded(page_of(body)) + f" {GOOD}" * ("Astronomy" in page_of(body)))
     rewrite(store, llm, documents=150, guided=False)
-    positives = write_jsonl(tmp_path / "good.jsonl", [{"text": f"{GOOD} {prose(rng, 24)}"} for _ in range(150)])
+    positives = write_jsonl(
+        tmp_path / "good.jsonl", [{"text": f"{GOOD} {prose(rng, 24)}"} for _ in range(150)]
+    )
     distill_quality([str(positives)], str(store), model, examples=150, seed=0, workers=1, of_rewrites=True)
     before = {row["id"]: row["quality"] for row in rows_in(store)}
     rewrite(store, llm, documents=500, quality=model, concurrency=4)
     after = rows_in(store)
-    assert {row["origin"] for row in after if row["id"] in before and row["quality"] != before[row["id"]]} == {"rewrite"}
+    assert {
+        row["origin"] for row in after if row["id"] in before and row["quality"] != before[row["id"]]
+    } == {"rewrite"}
 
     stats = pool_stats(Pool(Store.open(store))).rewrites
     assert sum(choice.outputs for choice in stats.choices.values()) == 500
-    assert stats.choices["guided"].kept_per_generated_token > 1.5 * stats.choices["random"].kept_per_generated_token
+    assert (
+        stats.choices["guided"].kept_per_generated_token
+        > 1.5 * stats.choices["random"].kept_per_generated_token
+    )
     assert 0.75 < stats.from_rejected_sources < 1
     assert abs(stats.score_correlation) < 0.2
     assert stats.selected["rewrite"].median_tokens > stats.selected["raw"].median_tokens
@@ -113,7 +128,10 @@ def test_the_papers_whole_path(tmp_path, llm):
     assert plan(4000, **{"weights.origin.raw": 1.5})["raw"].share == pytest.approx(0.6, abs=0.03)
     assert plan(16_000, repeats=4)["rewrite"].tokens > cells["rewrite"].supply
     wider = plan(4000, **{"quality.rewrite_top": 0.3})
-    assert (wider["raw"].supply, wider["rewrite"].supply > 2 * cells["rewrite"].supply) == (cells["raw"].supply, True)
+    assert (wider["raw"].supply, wider["rewrite"].supply > 2 * cells["rewrite"].supply) == (
+        cells["raw"].supply,
+        True,
+    )
 
 
 def test_a_page_cannot_forge_the_result(tmp_path, llm, unentered):
@@ -169,7 +187,19 @@ def test_each_enters_once_whatever_step_crashes(tmp_path, llm, monkeypatch):
 @pytest.mark.parametrize("moment", ["answers", "commit", "SIGTERM"])
 def test_a_kill_makes_nothing_be_paid_for_twice(tmp_path, llm, moment):
     store, held = hobby_store(tmp_path, 12), threading.Event()
-    arguments = "rewrite", store, "--documents", "all", "--model", MODEL, "--llm", llm.url, "--concurrency", 2, "--random"
+    arguments = (
+        "rewrite",
+        store,
+        "--documents",
+        "all",
+        "--model",
+        MODEL,
+        "--llm",
+        llm.url,
+        "--concurrency",
+        2,
+        "--random",
+    )
     if moment == "commit":
         prelude = "import os\nfrom crawlmill.data.pool import Pool\nPool.commit = lambda *_: os.kill(os.getpid(), 9)"
         run_command(*arguments, prelude=prelude, status=-9)
@@ -178,9 +208,14 @@ def test_a_kill_makes_nothing_be_paid_for_twice(tmp_path, llm, moment):
         with subprocess.Popen(command(*arguments), stderr=subprocess.PIPE) as process:
 
             def stored():
-                return sum(len(json.loads(path.read_text())["answers"]) for path in store.glob("answers/*/loose/*.json"))
+                return sum(
+                    len(json.loads(path.read_text())["answers"])
+                    for path in store.glob("answers/*/loose/*.json")
+                )
 
-            wait_until(lambda: len(llm.requests) == len(llm.answered) + 2 and stored() == len(llm.answered) >= 5)
+            wait_until(
+                lambda: len(llm.requests) == len(llm.answered) + 2 and stored() == len(llm.answered) >= 5
+            )
             if moment == "SIGTERM":
                 process.send_signal(signal.SIGTERM)
                 wait_until(lambda: b"under way" in process.stderr.readline())

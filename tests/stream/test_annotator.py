@@ -4,7 +4,6 @@ from collections import Counter
 
 import grpc
 import pytest
-from kafka import KafkaAdminClient
 
 from crawlmill.core.store import Store
 from crawlmill.data.annotations import read_annotations
@@ -23,7 +22,9 @@ def test_a_share_of_the_stream_is_labelled_and_rewritten_once(cluster, llm, tmp_
         "questions": [{"taxonomy": str(taxonomy), "share": 1, "model": MODEL}],
         "rewrite": {"share": 0.5, "model": MODEL},
     }
-    (recipe := tmp_path / "recipe.yaml").write_text(json.dumps({"extends": "label-only", "annotator": annotator}))
+    (recipe := tmp_path / "recipe.yaml").write_text(
+        json.dumps({"extends": "label-only", "annotator": annotator})
+    )
     for seed in (1, 2):
         rows = [{"text": row["text"], "url": row["url"]} for row in hobby_pages(seed, 30)]
         write_jsonl(tmp_path / f"in/{seed}.jsonl", rows)
@@ -53,7 +54,10 @@ def test_a_share_of_the_stream_is_labelled_and_rewritten_once(cluster, llm, tmp_
     store = Store.open(cluster.store)
     wait_until(lambda: len(read_annotations(store, "hobby").read(store)[0]) == 60, pause=0.3)
     asked = {page_of(body) for body in llm.answered if not body.get("logprobs")}
-    wait_until(lambda: len(rows_in(cluster.store)) >= 60 + len(asked) and not store.files.names("rewrites"), pause=0.3)
+    wait_until(
+        lambda: len(rows_in(cluster.store)) >= 60 + len(asked) and not store.files.names("rewrites"),
+        pause=0.3,
+    )
     rows = {row["id"]: row for row in rows_in(cluster.store)}
     sources = Counter(rows[row["parent_id"]]["text"] for row in rows.values() if row["origin"] == "rewrite")
     assert sources == Counter(asked)

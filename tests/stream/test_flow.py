@@ -32,7 +32,10 @@ def test_five_services_give_exactly_the_pool_of_run(cluster, real_data, tmp_path
     assert "Sent 0 source(s) under recipe starter; 1 had been read" in cluster.submit(source).stderr
     cluster.settle()
     status = json.loads(cluster.command("status", "--json").stdout)
-    assert status["stages"] == [{"name": name, "replicas": int(name in STAGES), "lag": 0, "dead_letters": 0} for name in (*STAGES, "annotator")]
+    assert status["stages"] == [
+        {"name": name, "replicas": int(name in STAGES), "lag": 0, "dead_letters": 0}
+        for name in (*STAGES, "annotator")
+    ]
     assert [(s["path"], s["state"], s["records"]) for s in status["sources"]] == [
         (str(source), "finished", 741)
     ]

@@ -27,7 +27,13 @@ def vllm(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def store(real_data, tmp_path_factory):
-    crawlmill("run", real_data / "crawl" / "pages-00.warc.gz", real_data / "crawl" / "pages-01.warc.gz", "--store", store := tmp_path_factory.mktemp("store"))
+    crawlmill(
+        "run",
+        real_data / "crawl" / "pages-00.warc.gz",
+        real_data / "crawl" / "pages-01.warc.gz",
+        "--store",
+        store := tmp_path_factory.mktemp("store"),
+    )
     return store
 
 

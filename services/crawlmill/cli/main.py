@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from crawlmill.cli import ask, distill, fill, inspect, label, mix, orders, serve, stream
+from crawlmill.cli import ask, distill, fill, inspect, label, mix, orders, regmix, serve, stream, train
 from crawlmill.cli.terminal import print_error, show_logs
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.startup import start_lean
@@ -24,11 +24,13 @@ app = typer.Typer(
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(fill.demo, fill.run, mix.mix, mix.forget, inspect.dump, inspect.stats, inspect.explain),
     *(ask.annotate, label.label, ask.rewrite),
+    *(train.train, train.evaluate, train.compare),
     *(serve.serve, stream.submit, stream.status, stream.retry),
 )
 for command in COMMANDS:
     app.command()(command)
 app.add_typer(distill.app, name="distill")
+app.add_typer(regmix.app, name="regmix")
 app.add_typer(orders.app, name="orders")
 
 

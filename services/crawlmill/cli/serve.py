@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from crawlmill.cli import options as shared
-from crawlmill.cli.stream import stop_on_signals
+from crawlmill.cli.terminal import stop_on_signals
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.extras import require
 

@@ -1,15 +1,13 @@
 """The commands that feed the services and look after them."""
 
-import signal
 import sys
-from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from crawlmill.cli import options as shared
-from crawlmill.cli.terminal import print_error, print_json, printable, progress_display
+from crawlmill.cli.terminal import print_error, print_json, printable, progress_display, stop_on_signals
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.extras import require
 
@@ -18,19 +16,6 @@ if TYPE_CHECKING:
     from crawlmill.runtime.stream.submit import Submission
 
 ServedStore = Annotated[str, Argument(help="The store that the services fill.")]
-
-
-def stop_on_signals() -> Event:
-    """The first signal asks for a clean stop, and a second one ends the process."""
-    stopping = Event()
-
-    def stop(number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        Thread(target=stopping.set).start()  # the interrupted code may hold the event's lock
-
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, stop)
-    return stopping
 
 
 def submit(

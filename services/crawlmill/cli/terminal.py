@@ -1,11 +1,13 @@
-"""Logs, errors and progress on stderr, and JSON on stdout."""
+"""Logs, errors and progress on stderr, JSON on stdout, and signals."""
 
 import logging
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from threading import Event, Thread
 
 LOG_PROGRESS_SECONDS = 10
 
@@ -37,6 +39,19 @@ class _EachMessageOnce(logging.Handler):
             self._shown.add(message)
             prefix = "warning: " if record.levelno >= logging.WARNING else ""
             print(prefix + printable(message), file=sys.stderr)
+
+
+def stop_on_signals() -> Event:
+    """The first signal asks for a clean stop, and a second one ends the process."""
+    stopping = Event()
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        Thread(target=stopping.set).start()  # the interrupted code may hold the event's lock
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
+    return stopping
 
 
 def show_logs() -> None:

@@ -9,6 +9,7 @@ from crawlmill.core.startup import allow_pandas
 _MODULES = {
     "distill": ("safetensors", "scipy", "sklearn"),
     "neural": ("torch", "transformers"),
+    "regmix": ("lightgbm", "scipy"),
     "services": ("kafka", "crc32c", "grpc_health", "grpc_reflection", "prometheus_client"),
 }
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -104,6 +104,11 @@ class Store:
     def damaged(self, name: str, cause: str) -> CrawlmillError:
         remedy = "Restore it from a backup, or run again into a new store."
         return CrawlmillError(self.files.locate(name), f"this part of the store is damaged: {cause}", remedy)
+
+
+def as_list(given: PathName | Sequence[PathName] | None) -> list[str]:
+    """For an argument that takes one name or several."""
+    return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given or ())]
 
 
 def numbered(folder: str, commit: int) -> str:

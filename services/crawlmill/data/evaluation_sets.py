@@ -4,12 +4,14 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from crawlmill.core.errors import UsageError
+
+Parsed = TypeVar("Parsed")
 
 _LETTERED = re.compile(r"^([A-Z])\. +(.*)$", re.MULTILINE)
 _LABELS = re.compile(r"\A(Question|Q): *|\s*(Choices|Answer|A):\s*\Z")
@@ -25,12 +27,19 @@ class Sample:
 
 
 def read_samples(file: str) -> Iterator[Sample]:
+    return (Sample(file, number, *parts) for number, parts in read_lines(file, _parse))
+
+
+def read_lines(file: str, parse: Callable[[dict[str, Any]], Parsed]) -> Iterator[tuple[int, Parsed]]:
+    """What `parse` makes of each line, with its number. It raises ValueError for one that does not fit."""
     number, found = 0, False
     try:
         with gzip.open(file) if file.endswith(".gz") else Path(file).open("rb") as lines:
             for number, line in enumerate(lines, 1):
                 if line.strip():
-                    yield Sample(file, number, *_parse(json.loads(line)))
+                    if not isinstance(row := json.loads(line), dict):
+                        raise ValueError("it is not a JSON object")
+                    yield number, parse(row)
                     found = True
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(file, f"it cannot be read: {error}", "Name a .jsonl or .jsonl.gz file.") from None
@@ -44,33 +53,33 @@ def read_samples(file: str) -> Iterator[Sample]:
         raise UsageError(file, "it has no sample", "Leave it out.")
 
 
-def _parse(row: Any) -> tuple[str, str, tuple[str, ...]]:
-    if not isinstance(row, dict):
-        raise ValueError("it is not a JSON object")
+def _parse(row: dict[str, Any]) -> tuple[str, str, tuple[str, ...]]:
     if "choices" in row:
-        question, options = _text(row, "query"), _texts(row, "choices")
+        question, options = text_in(row, "query"), texts_in(row, "choices")
         lettered = dict(_LETTERED.findall(question))
         if all(option in lettered for option in options):  # the options are in the query
             first = next(match for match in _LETTERED.finditer(question) if match[1] in options)
             question, options = question[: first.start()], [lettered[option] for option in options]
         answer = _gold(row, options) if row.get("gold") is not None else " ".join(options)
     elif "context_options" in row or "context" in row:
-        question = _text(row, "context") if "context" in row else _gold(row, _texts(row, "context_options"))
-        options = _texts(row, "continuation" if "continuation" in row else "answer")
+        question = (
+            text_in(row, "context") if "context" in row else _gold(row, texts_in(row, "context_options"))
+        )
+        options = texts_in(row, "continuation" if "continuation" in row else "answer")
         answer = options[0]
     else:
-        return _text(row, "text"), "", ()
+        return text_in(row, "text"), "", ()
     question = _LABELS.sub("", question)
     return f"{question} {answer}", question, tuple(options)
 
 
-def _text(row: dict[str, Any], field: str) -> str:
+def text_in(row: dict[str, Any], field: str) -> str:
     if not isinstance(value := row.get(field), str):
         raise ValueError(f"{field} is {'not a string' if field in row else 'missing'}")
     return value
 
 
-def _texts(row: dict[str, Any], field: str) -> list[str]:
+def texts_in(row: dict[str, Any], field: str) -> list[str]:
     values = value if isinstance(value := row.get(field), list) else [value]
     if not (values and all(isinstance(each, str | int | float) for each in values)):
         raise ValueError(f"{field} is {'not a string or a list of them' if field in row else 'missing'}")
@@ -78,7 +87,10 @@ def _texts(row: dict[str, Any], field: str) -> list[str]:
 
 
 def _gold(row: dict[str, Any], options: list[str]) -> str:
-    by_number = {str(number): option for number, option in enumerate(options)}
-    if (gold := str(row.get("gold", 0)).removesuffix(".0")) not in by_number:
-        raise ValueError(f"gold is not a number from 0 to {len(options) - 1}")
-    return by_number[gold]
+    return options[gold_of(row, len(options))]
+
+
+def gold_of(row: dict[str, Any], options: int) -> int:
+    if (gold := str(row.get("gold", 0)).removesuffix(".0")) not in map(str, range(options)):
+        raise ValueError(f"gold is not a number from 0 to {options - 1}")
+    return int(gold)

@@ -13,7 +13,7 @@ import yaml
 
 from crawlmill.core.errors import UsageError
 from crawlmill.core.settings import merge, nest, suggestion
-from crawlmill.core.store import PathName
+from crawlmill.core.store import PathName, Store
 from crawlmill.core.yaml_text import parse_yaml
 from crawlmill.data.mixture import FROM_THE_POOL, Mixture, spelt_out
 from crawlmill.data.published import NAMES
@@ -67,7 +67,7 @@ def _read(reference: str, name: str) -> dict[str, Any]:
 
 def _parse(path: Path, name: str) -> Any:
     try:
-        content = path.read_bytes()
+        content = _content(path)
         with suppress(ValueError):
             if isinstance(entries := json.loads(content), list):  # it may be indented by tabs
                 return entries
@@ -77,6 +77,13 @@ def _parse(path: Path, name: str) -> Any:
         raise UsageError(name, cause, f"{path}: {error.strerror}.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(name, " ".join(str(error).split()), "Mend its YAML.") from None
+
+
+def _content(path: Path) -> bytes:
+    """A search leaves its mixture in the store, which may be on S3."""
+    if path.parts[:1] != ("s3:",):
+        return path.read_bytes()
+    return Store.at(f"s3://{'/'.join(path.parts[1:-1])}").files.read(path.name)
 
 
 def _placed(tree: dict[str, Any], folder: Path, name: str) -> dict[str, Any]:

@@ -10,7 +10,6 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawlmill.core.errors import UsageError
 from crawlmill.core.rows import ROW_SCHEMA, STRING
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.cuts import with_cut_text
@@ -19,6 +18,7 @@ from crawlmill.data.labels import read_labels, side_tables, with_labels
 from crawlmill.data.pool import Pool
 from crawlmill.data.pool_files import row_groups
 from crawlmill.data.query import connect
+from crawlmill.data.tokens import require_manifest
 
 Row = dict[str, Any]
 Which = Literal["kept", "dropped", "all"]
@@ -38,11 +38,7 @@ def pool_rows(pool: Pool, which: Which) -> Iterator[Row]:
 
 def dataset_rows(pool: Pool, name: str) -> Iterator[Row]:
     """In the dataset's shuffled order, with its own text and token counts."""
-    names = read_manifests(pool.store)
-    if name not in names:
-        remedy = f"It has: {', '.join(names)}." if names else "Cut one with `crawlmill mix`."
-        raise UsageError(pool.store, f"it has no dataset named {name!r}", remedy)
-    manifest = names[name]
+    manifest = require_manifest(pool.store, name)
     corpus = Corpus.open(pool.store, manifest["mixture"]["stores"], manifest["pool_version"])
     entries = row_groups(pool.store, f"datasets/{name}/{INDEX}", ["position", "id", "row", "tokens", "cuts"])
     for rows in corpus.read(entries, ROW_SCHEMA.names, {"position": (0, manifest["documents"])}):

@@ -28,16 +28,20 @@ class Ranks:
             dist.all_reduce(values)
         return values
 
+    def wait(self) -> None:
+        """Until every rank has come this far."""
+        self.total(torch.zeros(1, device=self.device)).item()
+
 
 @contextmanager
 def join_ranks() -> Iterator[Ranks]:
     count, device = int(os.environ.get("WORLD_SIZE", 1)), choose_device()
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    if count == 1:
-        yield Ranks(0, 1, device)
+    if count == 1 or dist.is_initialized():
+        yield Ranks(dist.get_rank() if count > 1 else 0, count, device)
         return
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=1))
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=6))
     try:
         yield Ranks(dist.get_rank(), count, device)
     finally:

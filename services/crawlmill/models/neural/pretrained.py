@@ -22,15 +22,17 @@ _PLAIN_GTE = {
 }
 
 
-def load_pretrained(kind: Any, folder: Path, remote_code: bool = False) -> Any:
-    """`kind` is one of the Auto classes. The weights come in float32."""
+def load_pretrained(
+    kind: Any, folder: Path, remote_code: bool = False, dtype: torch.dtype = torch.float32
+) -> Any:
+    """`kind` is one of the Auto classes."""
     with _loading(folder):
         model, notes = kind.from_pretrained(
             folder,
             config=_config(folder, remote_code),
             trust_remote_code=remote_code,
             use_safetensors=True,
-            dtype=torch.float32,
+            dtype=dtype,
             output_loading_info=True,
         )
     # Transformers would fill the gap with random numbers. A bare encoder's pooler is never used.

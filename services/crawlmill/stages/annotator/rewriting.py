@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 
 import pyarrow as pa
-import xxhash
 
 from crawlmill.core.rows import STRING
 from crawlmill.data.answers import Answer
@@ -47,8 +46,8 @@ class Rewriter:
 
         def ask(document: Document) -> Answer:
             def generate(shown: str) -> tuple[str, Reply]:
-                seed = xxhash.xxh32_intdigest(document["id"].encode())
-                sampling = {"temperature": settings.temperature, "top_p": settings.top_p, "seed": seed}
+                # No seed: it crashes vLLM 0.32 on a CPU, and the answer is stored anyway.
+                sampling = {"temperature": settings.temperature, "top_p": settings.top_p}
                 return shown, llm.generate(self._messages(shown), max_tokens=most, **sampling)
 
             page = without_tags(document["text"])

@@ -1,0 +1,52 @@
+"""Where training runs keep their checkpoints and results. docs/training.md has the layout."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from crawlmill.core.errors import UsageError
+from crawlmill.core.settings import suggestion
+from crawlmill.core.store import Store
+
+NOTE = "checkpoint.json"  # written last, so a checkpoint without it does not exist
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    store: Store
+    folder: str
+    step: int
+
+    @property
+    def path(self) -> str:
+        return self.store.files.locate(self.folder)
+
+    @property
+    def note(self) -> dict[str, Any]:
+        return self.store.read_json(f"{self.folder}/{NOTE}")
+
+
+def checkpoint_at(store: Store, run: str, step: int) -> Checkpoint:
+    """`run` is a folder of the store."""
+    return Checkpoint(store, f"{run}/step-{step:08}", step)
+
+
+def checkpoints(store: Store, run: str, only_whole: bool = True) -> list[Checkpoint]:
+    steps = (int(match[1]) for name in store.files.names(run) if (match := re.fullmatch(r"step-(\d+)", name)))
+    found = (checkpoint_at(store, run, step) for step in steps)
+    return [each for each in found if not only_whole or store.files.exists(f"{each.folder}/{NOTE}")]
+
+
+def find_checkpoint(store: Store, reference: str) -> Checkpoint:
+    """`RUN`, for its latest, or `RUN@STEP`."""
+    name, _, step = reference.partition("@")
+    if name not in (names := store.files.names("runs")):
+        cause = f"it has no run named {name} ({suggestion(name, names)})"
+        raise UsageError(store, cause, "Train one with `crawlmill train`.")
+    found = checkpoints(store, f"runs/{name}")
+    if wanted := [each for each in found if step in ("", str(each.step))]:
+        return wanted[-1]
+    steps = ", ".join(str(each.step) for each in found) or "none"
+    raise UsageError(
+        reference, f"there is no such checkpoint (its steps: {steps})", "--keep-every keeps more."
+    )

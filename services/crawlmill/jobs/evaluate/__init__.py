@@ -1,0 +1,1 @@
+"""Scores a language model as DCLM does."""

@@ -1,0 +1,1 @@
+"""Learns a mixture from small training runs."""

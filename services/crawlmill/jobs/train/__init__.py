@@ -1,0 +1,1 @@
+"""Trains a language model on a dataset."""
