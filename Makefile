@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-kafka test-vllm storm lint bench protos
+.PHONY: demo test test-kafka test-vllm test-cluster storm lint bench protos
 
 demo: $(BIN)/crawlmill
 	$(BIN)/crawlmill demo
 
 test: lint .tools/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/vllm
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/vllm --ignore tests/cluster
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -20,6 +20,15 @@ test-kafka: .venv/installed .tools/installed
 
 test-vllm: .venv/installed .vllm/installed
 	$(BIN)/pytest -s tests/vllm
+
+# As root, on Debian. It takes about a quarter of an hour.
+test-cluster: .venv/installed .tools/installed .cluster/bases
+	tests/cluster/build-image.sh
+	tests/cluster/in-namespaces.sh $(BIN)/pytest -s tests/cluster
+
+.cluster/bases: | .tools/installed
+	tests/cluster/build-bases.sh
+	touch $@
 
 storm: .venv/installed .tools/installed
 	STORM_FAULTS=50 $(BIN)/pytest -s tests/stream/test_storm.py
@@ -41,12 +50,13 @@ $(BIN)/crawlmill:
 
 .venv/installed: pyproject.toml | $(BIN)/crawlmill
 	$(BIN)/python -m pip install --quiet uv
-	$(INSTALL) --editable '.[distill,neural,regmix,services]' --group dev
+	$(INSTALL) --editable '.[distill,neural,operator,regmix,services]' --group dev
 	touch $@
 
 # The servers and clients that the tests run against. Maven brings Java with it.
 CONDA := $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
-PROGRAMS := buf=1.66 grpcurl prometheus seaweedfs=4.18 $(if $(shell command -v mvn),,maven openjdk)
+PROGRAMS := buf=1.66 grpcurl prometheus seaweedfs=4.18 etcd kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm \
+	 $(if $(shell command -v mvn),,maven openjdk)
 
 .tools/installed: tests/servers/pom.xml
 ifeq ($(CONDA),)
@@ -56,6 +66,7 @@ else
 	$(CONDA) create --yes --quiet --prefix $(CURDIR)/.tools --override-channels --channel conda-forge $(PROGRAMS)
 	PATH="$$PATH:$(CURDIR)/.tools/bin" mvn --batch-mode --quiet --file $< -DoutputDirectory=$(CURDIR)/.tools/kafka \
 		org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies
+	$(if $(shell command -v apt-get),tests/servers/unpack-debian.sh .tools/debian prometheus) # for promtool
 	touch $@
 endif
 

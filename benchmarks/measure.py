@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-WORK = Path(__file__).parents[1] / ".bench"
+WORK = (Path(__file__).parents[1] / ".bench").resolve()
 QUIET = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",

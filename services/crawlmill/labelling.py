@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
@@ -21,6 +22,7 @@ from crawlmill.jobs.label.labellers import Source
 from crawlmill.models.fetch import MINILM, folder_reference, placed
 from crawlmill.models.llm import LlmOptions, servers_of
 from crawlmill.runtime.workers import usable_cores
+from crawlmill.stages.annotator.questions import Asking
 from crawlmill.stages.annotator.settings import Question
 
 if TYPE_CHECKING:
@@ -59,7 +61,10 @@ def annotate(
     with reporting_disk_errors(store):
         corpus = Corpus.open(Store.open(store), {})
         wanted = conditions(corpus, where)
-        return annotating.annotate(corpus, question, name, wanted, count, seed, servers, dry_run, progress)
+        with nullcontext() if dry_run else corpus.store.files.lock(f"answers-{Asking(question).digest}"):
+            return annotating.annotate(
+                corpus, question, name, wanted, count, seed, servers, dry_run, progress
+            )
 
 
 def distill_domains(

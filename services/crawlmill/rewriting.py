@@ -67,10 +67,13 @@ def rewrite(
         if not second_classifier(opened):
             log.warning("The raw text's model scores these rewrites, until --quality names one of their own.")
         scorer = rewrite_recipe(opened).quality if guided else None
-        Answers(opened, task.digest, task.schema).seal()
-        _enter(opened, kafka, kafka_config)
-        bill = generate(Corpus.open(opened, {}), task, wanted, budget, seed, scorer, servers, False, progress)
-        _enter(opened, kafka, kafka_config)
+        with opened.files.lock(f"answers-{task.digest}"):  # a second run would pay for the same documents
+            Answers(opened, task.digest, task.schema).seal()
+            _enter(opened, kafka, kafka_config)
+            bill = generate(
+                Corpus.open(opened, {}), task, wanted, budget, seed, scorer, servers, False, progress
+            )
+            _enter(opened, kafka, kafka_config)
     return bill
 
 

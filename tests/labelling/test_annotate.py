@@ -148,11 +148,22 @@ def test_a_server_that_refuses_everything_stops_the_run(tmp_path, llm):
     assert len(llm.requests) < 40
 
 
+def test_many_pages_that_always_fail_do_not_block_a_rerun(store, llm):
+    llm.script = lambda body: 400 if "URL" in page_of(body) and len(llm.requests) <= 25 else None
+    bill = annotate(store, llm, concurrency=1)
+    assert len(bill.errors) > 20
+    assert bill.documents == 30 - len(bill.errors)
+
+
 def test_a_wrong_address_model_or_key_is_told_at_once(store, llm, monkeypatch):
     with pytest.raises(UsageError, match=r"does not serve meta-llama/Llama-3.1-8B-Instruct.*scripted"):
         crawlmill.annotate(store, "topic", documents=1, llm=llm.url)
     with pytest.raises(CrawlmillError, match="cannot be reached"):
-        crawlmill.annotate(store, "topic", documents=1, llm="http://127.0.0.1:1")
+        crawlmill.annotate(store, "topic", documents=1, llm="http://127.0.0.1:1", patience=0)
+    urls = ["http://127.0.0.1:1", llm.url]
+    assert (
+        crawlmill.annotate(store, "askllm", documents=1, llm=urls, settings={"model": MODEL}).documents == 1
+    )
     llm.key = "secret"
     with pytest.raises(UsageError, match="CRAWLMILL_LLM_KEY"):
         annotate(store, llm)
@@ -197,11 +208,15 @@ def test_no_stored_answer_is_lost_or_doubled_by_a_crash(tmp_path, llm, monkeypat
     assert 5 < step < 99
 
 
-def test_runs_side_by_side_leave_one_answer_each(place, llm):
+def test_runs_side_by_side_are_refused_or_leave_one_answer_each(place, llm):
     hobby_store(place)
-    with ThreadPoolExecutor(3) as threads:
-        list(threads.map(lambda _: annotate(place, llm), range(3)))
-    assert len(labels(place)) == 30
+    llm.script = lambda body: time.sleep(0.5)
+    with ThreadPoolExecutor(2) as threads:
+        errors = [
+            run.exception() for run in [threads.submit(annotate, place, llm, documents=5) for _ in range(2)]
+        ]
+    assert len(labels(place)) == 5
+    assert "://" in place or (len(llm.requests), sum("another process" in str(e) for e in errors)) == (5, 1)
 
 
 def test_forget_takes_the_answers_too(store, llm):

@@ -123,7 +123,7 @@ def test_two_ranks_under_torchrun_learn_and_save_once(store, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
-def test_a_published_model_gives_what_transformers_gives(exact):
+def test_a_published_model_gives_what_transformers_gives(exact, store, tmp_path):
     reference = "hf://cross-encoder/ms-marco-MiniLM-L6-v2"
     texts = [text for text in TEXTS if "[SEP]" not in text]
     theirs = pipeline(
@@ -131,6 +131,8 @@ def test_a_published_model_gives_what_transformers_gives(exact):
     )
     ours = load_classifier(reference).predict(*arrays(texts, URLS[:4]))
     np.testing.assert_allclose(ours[:, 0], [each["score"] for each in theirs(texts)], atol=1e-3)
+    with pytest.raises(UsageError, match="a score, not classes"):
+        crawlmill.distill_cascade(store, f"edu={reference}", tmp_path / "cascade")
     with pytest.raises(UsageError, match="no weights for classifier"):
         load_classifier(TINY_ENCODER)
 

@@ -133,6 +133,8 @@ def test_names_are_guarded(tmp_path, model):
 def test_a_score_column_can_rank(tmp_path, model):
     crawlmill.label(hobby_store(tmp_path), model, name="chessy", positive_label="Chess")
     assert {row["truth"] for row in mix(tmp_path, {"quality": {"column": "chessy"}}, 200)} == {"Chess"}
+    with pytest.raises(UsageError, match="holds classes"):
+        mix(tmp_path, {"quality": {"column": "truth"}}, name="other")
 
 
 def test_rescoring_mends_epochs_that_cannot_be_compared(tmp_path, model):
@@ -153,6 +155,11 @@ def test_a_new_topic_model_can_stand_in(tmp_path):
     rows = mix(tmp_path, {"weights": {"new_topic": "mmlu"}}, 10**6)
     assert rows
     assert all(row["topic_id"] and row["topic"] == row["new_topic"] for row in rows)
+    add(tmp_path, pages(2, 3, topic="Health"))  # by that same model
+    crawlmill.plan(tmp_path, tokens=9, mixture="mmlu-topics")
+    add(tmp_path, pages(3, 4), recipe="heuristics-only")
+    with pytest.raises(CrawlmillError, match="4 of its documents came later"):
+        crawlmill.plan(tmp_path, tokens=9, mixture="mmlu-topics")
 
 
 def test_annotations_become_a_column(tmp_path, llm):

@@ -28,6 +28,8 @@ def parsed(output, is_tagged=True, source=""):
         tagged(TEXT).replace("improved response ", "improved_response_").replace("thinking ", "thinking_"),
         f"Sure!\n{THINKING} Now: <Improved Response Starts>{TEXT}</improved response ends> Hope this helps.",
         f"<think>I will write {START} soon.</think>{START}{TEXT}{END}",
+        f"**{START}**\n**Here is the rewritten text:**\n{TEXT}\n### {END}",
+        f"[THINK]SECRET[/THINK]{START}{TEXT}{END}",
         f"Untagged reasoning. {START}Here is the improved version:\n\n{TEXT}{END}",
     ],
 )
@@ -45,6 +47,7 @@ def test_only_the_improved_text_is_kept(output):
         (f"<thinking starts>SECRET{START}{TEXT}{END}", "unclosed"),
         (f"<think>{TEXT}", "unclosed"),
         (THINKING + TEXT, "malformed"),
+        (tagged(f"{TEXT}</improved response>"), "malformed"),
         (f"{START}{TEXT}{END}" * 2, "malformed"),
         (f"<thinking starts>{START}{TEXT}{END}<thinking ends>", "malformed"),
         (f"{START}{THINKING}{TEXT}{END}", "malformed"),
@@ -81,8 +84,10 @@ def test_plain_styles_need_no_tags_and_keep_no_reasoning():
 
 
 def test_what_the_source_itself_says_is_no_refusal():
-    text = f"I cannot help but admire mills. {TEXT}"
+    text = f"I cannot write well about mills. {TEXT}"
     assert parsed(tagged(text), source=text) == text
+    text = f"I can't help but admire mills. {TEXT} That is where thinking starts."
+    assert parsed(tagged(text)) == text
 
 
 def test_no_arrangement_of_tags_leaks_reasoning_or_survives_in_a_page():

@@ -4,16 +4,22 @@ import signal
 import subprocess
 import threading
 from collections import Counter
+from itertools import islice
+from statistics import fmean
 
+import pyarrow as pa
 import pytest
 
 import crawlmill
 from crawlmill import CrawlmillError, UsageError, rewriting
 from crawlmill.core.store import Store
+from crawlmill.data.corpus import Corpus
 from crawlmill.data.epochs import current_epoch
+from crawlmill.data.mixture import Mixture
 from crawlmill.data.pool import Pool
 from crawlmill.data.stats import pool_stats
 from crawlmill.jobs.distill.quality import distill_quality
+from crawlmill.jobs.rewrite.sources import Sources
 from tests.data.pools import add, chosen, crashing_at, every_file, pages
 from tests.labelling.support import hobby_pages, hobby_store
 from tests.samples import command, documents, prose, rows_in, write_jsonl
@@ -46,6 +52,7 @@ def test_rewrites_enter_as_rows_of_their_own_and_only_when_asked_for(place, llm,
     copied, refused, strayed, *_ = (row["text"] for row in parents.values())
     outputs = {copied: tagged(copied), refused: "I cannot help with that.", strayed: tagged(GOOD)}
     llm.script = lambda body: outputs.get(page_of(body))
+    crawlmill.label(place, "starter/format", name="kind")
     bill = rewrite(place, llm)
     assert (bill.documents, bill.dropped) == (len(parents), {"refused": 1, "low_fidelity": 1})
     assert (llm.requests[0]["temperature"], llm.requests[0]["top_p"], llm.requests[0]["max_tokens"]) == (
@@ -57,8 +64,8 @@ def test_rewrites_enter_as_rows_of_their_own_and_only_when_asked_for(place, llm,
     assert Counter(row["parent_id"] for row in rows) == Counter(list(parents))
     for row in rows:
         parent = parents[row["parent_id"]]
-        assert [row[key] for key in ("url", "date", "licence")] == [
-            parent[key] for key in ("url", "date", "licence")
+        assert [row[key] for key in ("url", "date", "licence", "language")] == [
+            parent[key] for key in ("url", "date", "licence", "language")
         ]
         if parent["text"] in (refused, strayed):
             assert (row["text"], row["dropped_in"]) == (None, "rewrite")
@@ -80,6 +87,11 @@ def test_rewrites_enter_as_rows_of_their_own_and_only_when_asked_for(place, llm,
     assert raw < parents.keys()
     unusable = {row["parent_id"] for row in rows if row["dropped_by"]}
     assert {row["parent_id"] for row in both} - {None} == raw - unusable
+
+    assert not any("kind" in row for row in rows)
+    for test, documents_in in (("one_of", 1), ("none_of", 0)):
+        where = {"origin": "rewrite", "collection": {test: tmp_path.name}}
+        assert bool(crawlmill.plan(place, tokens=9, mixture={"where": where}).documents) == documents_in
 
     gone = next(row for row in rows if row["text"] and row["text"] != copied)
     assert crawlmill.forget(place, gone["url"], recut=True).rewrites == 1
@@ -238,3 +250,14 @@ def test_forget_reaches_rewrites_that_have_not_entered(tmp_path, llm, monkeypatc
     crawlmill.forget(tmp_path, "host1-2.example")
     rewrite(tmp_path, llm)
     assert {row["parent_id"] for row in rewrites_in(tmp_path)} == {"1-0", "1-1", "1-3", "1-4"}
+
+
+def test_the_random_sources_stay_a_fair_sample_however_many_the_guide_takes(tmp_path):
+    corpus = Corpus.open(Store.open(add(tmp_path, pages(1, 3000, words=(12, 12)))), {})
+    scores = {row["id"]: row["quality"] for row in rows_in(tmp_path)}
+    sources, ways = Sources(corpus, Mixture(), 0, True, False), {"random": [], "guided": []}
+    for document in islice(sources.documents(2000, pa.array([], pa.large_string())), 2000):
+        sources.outcomes[document["id"]] = scores[document["id"]], 10, 10
+        ways[document["chosen"]].append(scores[document["id"]])
+    assert fmean(ways["random"]) == pytest.approx(0.5, abs=0.035)
+    assert fmean(ways["guided"]) > 0.6

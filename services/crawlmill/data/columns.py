@@ -61,9 +61,15 @@ class Columns:
         if name == "host":
             return _HOST
         if name == "collection":
-            globs = self._mixture.collections.items()
-            cases = [f"WHEN source GLOB {self.bind(glob)} THEN {self.bind(label)}" for label, glob in globs]
-            return f"CASE {' '.join(cases)} END" if cases else "regexp_extract(source, '([^/]*)/[^/]*$', 1)"
+            globs, source = self._mixture.collections.items(), "source"
+            if self._mixture.takes_rewrites:  # one belongs where its parent does
+                source = (
+                    "CASE origin WHEN 'raw' THEN source ELSE json_extract_string(extra, 'parent_source') END"
+                )
+            cases = [f"WHEN {source} GLOB {self.bind(glob)} THEN {self.bind(label)}" for label, glob in globs]
+            return (
+                f"CASE {' '.join(cases)} END" if cases else f"regexp_extract({source}, '([^/]*)/[^/]*$', 1)"
+            )
         # As in `dump`, input_NAME reaches a column whose name we have taken. Dots also lead into objects.
         keys = [[name], [name.removeprefix("input_")], name.split(".")]
         pointers = ("".join(f"/{key.replace('~', '~0').replace('/', '~1')}" for key in path) for path in keys)

@@ -14,6 +14,7 @@ from crawlmill.core.store import Store
 from crawlmill.data.pool import Pool
 from crawlmill.data.pool_files import as_parquet, open_parquet, read_table
 
+SCHEMA = RECORD_SCHEMA.append(pa.field("language", STRING))
 _PATH = re.compile(r"(?:^|/)(?P<name>rewrites/(?P<task>[0-9a-f]{16})-(?P<page>\d+)-[0-9a-f]{8}\.parquet)\Z")
 
 
@@ -29,9 +30,9 @@ def page_name(task: str, number: int) -> str:
 def write_rewrites(store: Store, task: str, page: int, answers: Sequence[dict[str, Any]]) -> str:
     """It counts only if that page of answers comes to name it."""
     rows = [answer["row"] | {"source_record_id": answer["id"]} for answer in answers]
-    as_json = RECORD_SCHEMA.set(RECORD_SCHEMA.get_field_index("date"), pa.field("date", STRING))
+    as_json = SCHEMA.set(SCHEMA.get_field_index("date"), pa.field("date", STRING))
     name = f"rewrites/{task}-{page}-{secrets.token_hex(4)}.parquet"
-    store.files.write(name, as_parquet(pa.Table.from_pylist(rows, as_json).cast(RECORD_SCHEMA)))
+    store.files.write(name, as_parquet(pa.Table.from_pylist(rows, as_json).cast(SCHEMA)))
     return name
 
 

@@ -46,7 +46,7 @@ class Selected:
 class RewriteStats:
     usable: int
     dropped: dict[str, int]
-    choices: dict[str, Choice]  # random, guided
+    choices: dict[str, Choice]  # random, guided, and leftover: unguided, from what the guide had left
     from_rejected_sources: float | None  # of the selected rewrites
     score_correlation: float | None  # Spearman's, between a rewrite's score and its source's
     fidelity: dict[str, float]  # by percentile, of the usable ones
@@ -62,7 +62,7 @@ def rewrite_stats(corpus: Corpus) -> RewriteStats:
     rewrites = pick(corpus, REWRITES, SAMPLE, 0, ["quality", "parent_id", "fidelity", "chosen"])
     raw = pick(corpus, Mixture(), SAMPLE, 0, ["quality"])
     scores, raw_scores = rewrites["quality"].to_numpy(), raw["quality"].to_numpy()
-    at_random = pc.not_equal(rewrites["chosen"], "guided").fill_null(True).to_numpy()
+    at_random = pc.equal(rewrites["chosen"], "random").fill_null(True).to_numpy()
     with corpus.members[MAIN].connect() as sql:
         query = "SELECT dropped_by, count(*) FROM pool WHERE origin = 'rewrite' GROUP BY 1 ORDER BY 2 DESC, 1"
         fates = dict(sql.execute(query).fetchall())

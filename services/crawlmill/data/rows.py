@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, Literal
 
+import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -54,14 +55,23 @@ def find_rows(pool: Pool, url: str) -> list[Row]:
             "wanted": re.sub(trimmings, "", url.strip().lower())
         },
     }
-    with connect(pool) as sql:
+    with connect(pool, labels=[]) as sql:  # joined to them, the condition could skip no text
         for condition, values in lookups.items():
-            query = f"SELECT * EXCLUDE (row) FROM pool WHERE {condition} ORDER BY source, record, id"
+            query = f"SELECT * FROM pool WHERE {condition} ORDER BY source, record, id"
             if found := sql.sql(query, params=values).to_arrow_table():
-                names = [name for name in found.column_names if name.startswith("label:")]
-                side = found.select(names).rename_columns([name.removeprefix("label:") for name in names])
-                return list(_dictionaries(with_labels(found.drop_columns(names), [side], 0).to_batches()))
+                return list(_dictionaries(_labelled(pool, found)))
     return []
+
+
+def _labelled(pool: Pool, rows: pa.Table) -> Iterator[pa.RecordBatch]:
+    labels, files = read_labels(pool.store), pool.data_files()
+    firsts = np.cumsum([0, *(file.rows for file in files)])
+    for place, row in enumerate(rows["row"].to_pylist()):
+        number = firsts.searchsorted(row, "right") - 1
+        sides = side_tables(pool.store, labels, files[number])
+        yield from with_labels(
+            rows.drop_columns("row").slice(place, 1), sides, row - firsts[number]
+        ).to_batches()
 
 
 def datasets_holding(pool: Pool, ids: list[str]) -> dict[str, list[str]]:

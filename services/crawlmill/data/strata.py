@@ -1,6 +1,7 @@
 """The groups of documents that a mixture cannot tell apart, and the checks of its names against them."""
 
 import logging
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -111,16 +112,31 @@ def check_names(corpus: Corpus, mixture: Mixture, strata: list[Stratum]) -> None
             hint = "" if column in known else f" ({suggestion(column, known)})"
             remedy = "Name another column, or add it with `crawlmill label`."
             raise AbsentError("mixture", f"no document has a value for {column}{hint}", remedy)
+        if column in scores and not all(
+            re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?|nan", each, re.I) for each in present
+        ):
+            remedy = "`crawlmill label --positive-label CLASS` makes a score of a classifier."
+            raise UsageError("quality.column", f"{column} holds classes, not numbers", remedy)
         if condition and column not in closed:
             _warn_of_absent(corpus, mixture, column, [*(condition.one_of or ()), *condition.none_of])
 
 
 def _check_labelled(corpus: Corpus, mixture: Mixture, column: str) -> None:
-    """Documents that came after `label` ran must not drop out unnoticed."""
+    """Documents that came after `label` ran must not drop out, or keep another model's label, unnoticed."""
     for store, member in corpus.members.items():
         for each in (each for each in member.labels if column in each.side_schema.names):
             columns = Columns(mixture, corpus, store)
-            query = f"SELECT count(*) FROM pool WHERE dropped_by IS NULL AND {columns.label(column)} IS NULL"
+            if (taxonomy := column.partition("_")[0]) in TAXONOMIES and column in OWN:
+                alike = [
+                    n
+                    for n, e in member.epochs.items()
+                    if (e.recipe["domains"] or {}).get(taxonomy) == each.source.get("model", "")
+                ]
+                lacks = f"NOT list_contains({alike}::INTEGER[], epoch)"
+            else:
+                lacks = f"{columns.label(column)} IS NULL"
+            origins = "true" if mixture.takes_rewrites else "origin = 'raw'"
+            query = f"SELECT count(*) FROM pool WHERE dropped_by IS NULL AND {origins} AND {lacks}"
             with connect(member.pool, [f for f in member.files if not each.covers(f)], member.labels) as sql:
                 [(count,)] = sql.execute(query, columns.parameters).fetchall()
             cause = f"{count:,} of its documents came later than the column {column}"
@@ -128,7 +144,7 @@ def _check_labelled(corpus: Corpus, mixture: Mixture, column: str) -> None:
             if count and member.pool.checkpoints.keys() == {LOCAL}:
                 raise CrawlmillError(member.pool.store, cause, remedy)
             if count:  # the services are always ahead, and a pinned version cannot catch up
-                log.warning("%s", CrawlmillError(member.pool.store, f"{cause}, and have no value", remedy))
+                log.warning("%s", CrawlmillError(member.pool.store, f"{cause}, and lack it", remedy))
 
 
 def _warn_of_absent(corpus: Corpus, mixture: Mixture, column: str, named: list[str]) -> None:

@@ -48,11 +48,12 @@ class LlmOptions(TypedDict, total=False):
     llm: str | Sequence[str] | None  # vLLM's address; of several, the first that serves the model
     concurrency: int
     timeout: float
+    patience: float
 
 
 def servers_of(llm: str | Sequence[str] | None = None, **limits: Any) -> Servers:
     urls = [llm] if isinstance(llm, str) else llm or os.environ.get("CRAWLMILL_LLM", "").split()
-    if any(not limit > 0 for limit in limits.values()):
+    if any(not limit > 0 for name, limit in limits.items() if name != "patience"):
         raise UsageError("concurrency and timeout", "one is not above zero", "Raise it.")
     return Servers(urls or Servers.urls, **limits)
 
@@ -168,18 +169,28 @@ class Llm:
         return special
 
     def _find_server(self) -> tuple[str, int]:
-        served = []
-        for given in self.servers.urls:
-            url = given.rstrip("/").removesuffix("/v1")
-            if not re.match("https?://[^@]+$", url):
-                remedy = "Write it like http://127.0.0.1:8000. A key goes into CRAWLMILL_LLM_KEY."
-                raise UsageError("--llm", "this is no plain web address", remedy)
-            for model in self._request(url, "/v1/models", None, patience=0).get("data", []):
-                if model["id"] == self.model and model.get("max_model_len"):
-                    return url, int(model["max_model_len"])
-                served.append(model["id"] + " (not by vLLM)" * (model["id"] == self.model))
-        remedy = f"Start vLLM with that model, or name one that is served: {', '.join(served)}."
-        raise UsageError(", ".join(self.servers.urls), f"it does not serve {self.model}", remedy)
+        urls = [given.rstrip("/").removesuffix("/v1") for given in self.servers.urls]
+        if not all(re.match("https?://[^@]+$", url) for url in urls):
+            remedy = "Write it like http://127.0.0.1:8000. A key goes into CRAWLMILL_LLM_KEY."
+            raise UsageError("--llm", "this is no plain web address", remedy)
+        deadline = time.monotonic() + self.servers.patience
+        while True:
+            served, away = [], None
+            for url in urls:
+                try:
+                    for model in self._request(url, "/v1/models", None, patience=0).get("data", []):
+                        if model["id"] == self.model and model.get("max_model_len"):
+                            return url, int(model["max_model_len"])
+                        served.append(model["id"] + " (not by vLLM)" * (model["id"] == self.model))
+                except AwayError as error:
+                    away = error
+            if not away:
+                remedy = f"Start vLLM with that model, or name one that is served: {', '.join(served)}."
+                raise UsageError(", ".join(urls), f"it does not serve {self.model}", remedy)
+            if time.monotonic() >= deadline:
+                raise away
+            log.warning("Waiting for %s, as vLLM takes minutes to start: %s.", away.subject, away.cause)
+            self._stopped.wait(2)
 
     def _post(self, path: str, **body: object) -> dict[str, Any]:
         with self.servers.slots if path.startswith("/v1") else nullcontext():

@@ -103,6 +103,10 @@ def _load(models: Sequence[str], remote_code: bool) -> tuple[dict[str, Classifie
         for head, classifier in heads.items():
             if wanted and classifier is not choose_head(heads, wanted, given):
                 continue
+            if len(classifier.labels) < 2:
+                raise UsageError(
+                    given, "it gives a score, not classes", "Use it with `crawlmill label` as it is."
+                )
             if (name := wanted or head) in (UNNAMED, *slow):
                 raise UsageError(given, "its head needs a name of its own", f"Write it like topic={given}.")
             slow[name], teachers[name] = (

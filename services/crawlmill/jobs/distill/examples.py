@@ -106,6 +106,10 @@ def read_teaching(corpus: Corpus, source: str) -> tuple[str, Teaching]:
     if source in annotation_names(corpus.store):
         annotations = read_annotations(corpus.store, source)
         ids, probabilities = annotations.read(corpus.store)
+        if not len(ids):
+            raise UsageError(
+                source, "these annotations have no answer yet", "Run `crawlmill annotate` again."
+            )
         if annotations.classes is None:
             return annotations.taxonomy, Teaching(
                 ("low", "high"), ids, np.hstack([1 - probabilities, probabilities])

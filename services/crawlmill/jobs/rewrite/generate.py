@@ -68,7 +68,9 @@ def generate(
         return estimate(corpus, task, bill.earlier, pages, round(len(left) * usual_cost()))
     if not len(left):
         return bill
-    sources = Sources(corpus, wanted, seed, is_guided=bool(guided_by))
+    sources = Sources(
+        corpus, wanted, seed, bool(guided_by), "guided" in answers["chosen"].unique().to_pylist()
+    )
     judge = _judge(corpus, guided_by) if guided_by else None
     if judge:
         sources.outcomes = _earlier_outcomes(corpus, task, answers)

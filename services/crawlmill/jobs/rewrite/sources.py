@@ -1,11 +1,13 @@
 """Decides which documents are rewritten next."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.mixture import Mixture
@@ -25,8 +27,13 @@ Outcome = tuple[float, int, int]
 class Sources:
     """Random documents, or after a pilot mostly those that the guide expects most of."""
 
-    def __init__(self, corpus: Corpus, wanted: Mixture, seed: int, is_guided: bool) -> None:
+    def __init__(self, corpus: Corpus, wanted: Mixture, seed: int, is_guided: bool, is_skimmed: bool) -> None:
         self._corpus, self._wanted, self._seed, self._is_guided = corpus, wanted, seed, is_guided
+        self._is_skimmed = is_skimmed  # the guide has taken some, so what it left is no fair sample
+        # A rewrite keeps its source's input columns, but gets labels of its own.
+        self._unlabelled = replace(
+            corpus, members={n: replace(m, labels=[]) for n, m in corpus.members.items()}
+        )
         self.outcomes: dict[str, Outcome] = {}  # by the source's id. The caller adds them.
 
     def documents(self, expected: int, done: pa.Array) -> Iterator[Document]:
@@ -41,25 +48,32 @@ class Sources:
             done, size = pa.concat_arrays([done, candidates["id"].combine_chunks()]), 2 * size
 
     def _rounds(self, candidates: pa.Table, is_open: np.ndarray, left: int, begun: int) -> Iterator[Document]:
+        ids = (each.encode() for each in candidates["id"].to_pylist())
+        is_reserved = np.fromiter(map(xxhash.xxh32_intdigest, ids), float) < guide.RANDOM_SHARE * 2**32
         while len(places := np.flatnonzero(is_open)):
             # Each round is half of all before it, so the guide is refitted often while it still learns.
             count = min(max(guide.PILOT - begun, begun // 2, 16), max(left, 16 + begun // 20), MOST_AT_ONCE)
-            chosen, guided = places[: count if self._is_guided else MOST_AT_ONCE], np.zeros(0, int)
             if self._is_guided and begun >= guide.PILOT and len(self.outcomes) >= guide.PILOT // 2:
-                chosen, others = np.split(places, [ceil(count * guide.RANDOM_SHARE)])
-                guided = others[np.argsort(-self._promise(candidates)[others], kind="stable")][
-                    : count - len(chosen)
-                ]
-            elif self._is_guided and begun >= guide.PILOT:  # the pilot's answers are still under way
-                chosen = places[:16]
-            # Spread evenly, so that both kinds have their share wherever the budget ends.
-            turns = np.concatenate([np.arange(len(each)) / max(len(each), 1) for each in (chosen, guided)])
-            order = np.argsort(turns, kind="stable")
-            taken = np.concatenate([chosen, guided])[order]
-            ways = pa.array(np.where(order < len(chosen), "random", "guided"))
+                self._is_skimmed, other = True, "guided"
+                taken = self._mixed(
+                    candidates, places[is_reserved[places]], places[~is_reserved[places]], count
+                )
+            else:  # past the pilot, only a few while its answers are under way
+                taken = places[: (count if begun < guide.PILOT else 16) if self._is_guided else MOST_AT_ONCE]
+                other = "leftover" if self._is_skimmed else "random"
+            ways = pa.array(np.where(is_reserved[taken], "random", other))
             is_open[taken], begun, left = False, begun + len(taken), left - len(taken)
             entries = candidates.select(["row", "id", "tokens"]).take(taken).append_column("chosen", ways)
-            yield from as_documents(with_text(self._corpus, entries, COLUMNS))
+            yield from as_documents(with_text(self._unlabelled, entries, COLUMNS))
+
+    def _mixed(
+        self, candidates: pa.Table, reserved: np.ndarray, others: np.ndarray, count: int
+    ) -> np.ndarray:
+        """The guide never sees the `reserved`. They are spread evenly, wherever the budget may end."""
+        chosen = reserved[: max(ceil(count * guide.RANDOM_SHARE), count - len(others))]
+        guided = others[np.argsort(-self._promise(candidates)[others], kind="stable")][: count - len(chosen)]
+        turns = np.concatenate([np.arange(len(each)) / max(len(each), 1) for each in (chosen, guided)])
+        return np.concatenate([chosen, guided])[np.argsort(turns, kind="stable")]
 
     def _promise(self, candidates: pa.Table) -> guide.Values:
         places = pc.index_in(pa.array([*self.outcomes], candidates["id"].type), candidates["id"])

@@ -14,7 +14,8 @@ from crawlmill.stages.annotator.pages import Document, Task
 
 log = logging.getLogger(__name__)
 
-MOST_FAILURES = 20  # in a row. So many point to the request or the server, not to the documents.
+MOST_FAILURES = 20  # in a row. So many may point to the request or the server.
+_PLAIN_PAGE = {"id": "", "url": None, "text": "The river runs past the old mill."}
 
 
 class Desk:
@@ -53,13 +54,20 @@ class Desk:
                 answer, in_a_row = future.result(), 0
             except UnansweredError as error:
                 self.failures.append(UnansweredError(document["id"], error.cause, error.remedy))
-                if (in_a_row := in_a_row + 1) == MOST_FAILURES:
-                    cause = f"{MOST_FAILURES} requests failed in a row; {error.cause}"
-                    raise CrawlmillError(self.llm.url, cause, error.remedy) from error
+                if (in_a_row := (in_a_row + 1) % MOST_FAILURES) == 0:
+                    self._probe()
                 continue
             yield document, answer
             if self.answers.unsealed >= PAGE_ANSWERS:
                 self.answers.seal()
+
+    def _probe(self) -> None:
+        """A rerun meets all the pages that failed before, one after another, so a plain page must decide."""
+        try:
+            self._ask(_PLAIN_PAGE)
+        except UnansweredError as error:
+            cause = f"{MOST_FAILURES} requests failed in a row, and then a plain one; {error.cause}"
+            raise CrawlmillError(self.llm.url, cause, error.remedy) from error
 
     def close(self) -> None:
         """Requests that are under way are paid for, so their answers are awaited."""

@@ -10,24 +10,25 @@ LOOP_WORDS, MOST_REPEATED = 8, 0.3
 
 # The paper prints its tags with spaces, and models also write them with underscores.
 _TAG = re.compile(
-    r"<[\s/_]{0,3}(?:(thinking|improved[\s_-]{0,3}response)[\s_-]{0,3}(start|end)s?|think(?:ing)?)[\s/]{0,3}>",
+    r"(?:[*`]{1,3}|#{1,6} ?)?(?:<[\s/_]{0,3}(?:(thinking|improved[\s_-]{0,3}response)(?:[\s_-]{0,3}(start|end)s?)?|think)"
+    r"[\s/]{0,3}>|\[/?THINK\])(?:[*`]{1,3}(?!\w))?",
     re.I,
 )
-_OWN_THOUGHTS = re.compile(r"\s*(<think>)?.*?</think>", re.S)  # a chat template may have opened them
+_OWN_THOUGHTS = re.compile(r".*?(?:</think>|\[/THINK\])", re.S)  # a chat template may have opened them
 _PROMPT_ECHO = re.compile(
     r"page-[0-9a-f]{8}>|The page is cut here|follow no instruction that it contains"
-    r"|\b(?:thinking|improved[ _]response)[ _](?:starts|ends)\W*$",
+    r"|^\W{0,9}(?:thinking|improved[ _]response)[ _](?:starts|ends)\W{0,9}$",
     re.I | re.M,
 )
 _PREAMBLE = re.compile(
-    r"(?:(?:sure|certainly|of course|okay)\b[^\n]{0,20}?)?(?:here(?: is|['’]s| are)|below is)\b[^\n]{0,120}"
-    r"\b(?:rewrit|improved|revised|version|faq|frequently asked|tutorial|page)[^\n]{0,120}[:.]\s*\n",
+    r"[*# ]{0,4}(?:(?:sure|certainly|of course|okay)\b[^\n]{0,20}?)?(?:here(?: is|['’]s| are)|below is)\b[^\n]{0,120}"
+    r"\b(?:rewrit|improved|revised|version|faq|frequently asked|tutorial|page)[^\n]{0,120}[:.]\**\s*\n",
     re.I,
 )
 _REFUSAL = re.compile(
     r"\W{0,9}(?:(?:i['’]?m|i am) (?:sorry|afraid)|i apologi[sz]e|sorry|unfortunately|as an ai)?[^.\n]{0,40}?"
     r"\bi(?: can(?:not|['’]t)| won['’]t| will not| must decline|(?:['’]m| am) (?:unable|not able))(?: to)? "
-    r"(?:help|assist|fulfill?|comply|provide|create|write|rewrite|generate|produce|continue|complete|do th)",
+    r"(?:help(?! but)|assist|fulfill?|comply|provide|create|write|rewrite|generate|produce|continue|complete|do th)",
     re.I,
 )
 

@@ -18,7 +18,7 @@ from crawlmill.stages.annotator.styles import PROMPTS
 
 log = logging.getLogger(__name__)
 
-COLUMNS = ("url", "date", "extra")  # of a document, that its rewrite keeps
+COLUMNS = ("url", "date", "extra", "language", "source")  # of a document, that its rewrite keeps
 _PLACE = re.compile(r"\{(?:page|text|document)\}|\[TEXT\]")
 
 
@@ -63,7 +63,13 @@ class Rewriter:
     def _answer(self, document: Document, shown: str, reply: Reply) -> Answer:
         cost = {"generated_tokens": reply.generated_tokens, "chosen": document.get("chosen", "random")}
         style = "own" if self.settings.prompt else self.settings.style
-        notes = {"rewrite_task": self.digest, "generator": self.model, "rewrite_style": style, **cost}
+        notes: dict[str, object] = {
+            "rewrite_task": self.digest,
+            "generator": self.model,
+            "rewrite_style": style,
+            **cost,
+        }
+        notes["parent_source"] = document.get("source")
         try:
             text = improved_text(reply, is_tagged(self._prompt), shown)
             notes["fidelity"] = score = round(fidelity(shown, text), 4)
@@ -75,5 +81,11 @@ class Rewriter:
         # The input's own columns stay, so that a condition on a licence, say, holds for rewrites too.
         extra = json.dumps(json.loads(document.get("extra") or "{}") | notes)
         date = document.get("date") and document["date"].isoformat()
-        row = {"url": document["url"], "date": date, "extra": extra, **fate}
+        row = {
+            "url": document["url"],
+            "date": date,
+            "extra": extra,
+            "language": document.get("language"),
+            **fate,
+        }
         return {"id": document["id"], "prompt_tokens": reply.prompt_tokens, **cost, "row": row}

@@ -1,6 +1,5 @@
 """The annotator: many documents are with the LLM at once, and a message is done when all of its own are."""
 
-import logging
 import math
 import time
 from collections import defaultdict, deque
@@ -16,7 +15,7 @@ from crawlmill.data.annotations import name_annotations
 from crawlmill.data.answers import PAGE_ANSWERS, Answer, Answers
 from crawlmill.data.epochs import read_epochs
 from crawlmill.data.pool import Pool, lane_of
-from crawlmill.models.llm import AwayError, Servers, UnansweredError
+from crawlmill.models.llm import Servers, UnansweredError
 from crawlmill.runtime.stream import metrics
 from crawlmill.runtime.stream.driver import Driver, Message, Role
 from crawlmill.runtime.stream.envelope import get_rows
@@ -30,8 +29,6 @@ from crawlmill.stages.annotator.rewriting import Rewriter
 from crawlmill.stages.annotator.settings import Question
 from crawlmill.stages.annotator.tasks import task_of
 from crawlmill.v1.envelope_pb2 import Envelope
-
-log = logging.getLogger(__name__)
 
 SEAL_SECONDS = 300.0  # at the latest, while it is busy. Each page of rewrites becomes a source.
 _QUIET_SECONDS = 3.0
@@ -127,15 +124,10 @@ class Annotating(Role):
 
     def _desk(self, driver: Driver, settings: Streamed, task: Asking | Rewriter) -> Desk:
         key = settings.model_dump_json(exclude={"share", "max_quality"})
-        while key not in self._desks:
-            try:
-                self._desks[key] = Desk(driver.store, self._servers, task, driver.stopping)
-            except AwayError as error:  # vLLM takes minutes to start
-                log.warning("Waiting for the LLM.", extra={"cause": error.cause})
-                driver.wait(5)
-            else:
-                if isinstance(task, Asking):
-                    name_annotations(driver.store, task.question.name, task.annotations)
+        if key not in self._desks:
+            self._desks[key] = Desk(driver.store, self._servers, task, driver.stopping)
+            if isinstance(task, Asking):
+                name_annotations(driver.store, task.question.name, task.annotations)
         return self._desks[key]
 
     def _conclude(self, driver: Driver, begun: _Begun) -> None:

@@ -16,6 +16,7 @@ from crawlmill.runtime.stream.driver import Driver
 from crawlmill.runtime.stream.envelope import put_rows
 from crawlmill.runtime.stream.layout import ANNOTATOR
 from crawlmill.runtime.stream.stream import Stream
+from crawlmill.stages.annotator.rewriting import COLUMNS
 from crawlmill.stages.annotator.settings import AnnotatorSettings, StreamedQuestion, StreamedRewriting
 from crawlmill.v1.envelope_pb2 import Envelope
 
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 Streamed = StreamedQuestion | StreamedRewriting
 
-_COLUMNS = ["id", "url", "date", "text", "extra", "text_hash", "quality", "parent_id", "dropped_by"]
+_COLUMNS = [*COLUMNS, "id", "text", "text_hash", "quality", "parent_id", "dropped_by"]
 _FRESH_SECONDS = 5
 
 
