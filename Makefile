@@ -41,7 +41,7 @@ bench: .venv/installed .tools/installed .vllm/installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # With uv, since pip takes minutes over PyTorch.
-INSTALL := $(BIN)/uv pip install --quiet --native-tls --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
 $(BIN)/crawlmill:
 	$(PYTHON) -m venv .venv

@@ -94,6 +94,12 @@ def run_search(
     """Do one run. With no index, do all that are needed, and go on past any that fails."""
     search, failures = _open(store, name), 0
     require("neural", "a search")
+    if (
+        index is not None
+        and (status := search_status(store, name)).is_settled
+        and not search.read("mixtures", index)
+    ):
+        return status  # before PyTorch is imported, since an indexed job may have many such left
     from crawlmill.core.folder import BusyError
     from crawlmill.jobs.regmix.proxies import run_proxy
     from crawlmill.jobs.train.run import StoppedRunError

@@ -15,7 +15,9 @@ TOOLS = Path(__file__).parents[2] / ".tools"
 
 
 def program(name):
-    path = shutil.which(name, path=f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    path = shutil.which(
+        name, path=os.pathsep.join([f"{TOOLS}/bin", f"{TOOLS}/debian/usr/bin", os.environ["PATH"]])
+    )
     if not (path and (TOOLS / "installed").exists()):
         pytest.skip(f"{name} is not set up; `make test` does that if micromamba, mamba or conda is installed")
     return path

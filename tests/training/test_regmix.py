@@ -197,3 +197,5 @@ def test_later_runs_seek_the_optimum_apart_from_each_other_and_stop_when_it_sett
     proposal = crawlmill.propose_mixture(store, "steered", candidates=1000)
     assert proposal.is_settled
     np.testing.assert_allclose(proposal.weights, [0.1, 0.3, 0.6], atol=0.08)
+    search.settle("proposals", 99, {"weights": [1, 0, 0], "is_better_than_noise": True})
+    assert crawlmill.propose_mixture(store, "steered", candidates=100).is_settled is False

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from crawlmill.cli.mix import Json, StorePlace
 from crawlmill.cli.options import RemoteCode, given
-from crawlmill.cli.terminal import print_json, progress_display
+from crawlmill.cli.terminal import note_result, print_json, progress_display
 from crawlmill.core.errors import UsageError
 from crawlmill.core.extras import require
 
@@ -67,6 +67,9 @@ def domains(
         )
     if report:
         (print_json if json else print_student)(report)
+        note_result(
+            path=str(output), accuracy={head: each.all.accuracy for head, each in report.heads.items()}
+        )
         print(f"Next: {shlex.join(['crawlmill', 'label', store, '--model', str(output)])}", file=sys.stderr)
 
 

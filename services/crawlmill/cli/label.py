@@ -7,7 +7,7 @@ from typer import Option
 
 from crawlmill.cli import options as shared
 from crawlmill.cli.mix import Json, StorePlace
-from crawlmill.cli.terminal import print_json, progress_display
+from crawlmill.cli.terminal import note_result, print_json, progress_display
 from crawlmill.core.errors import UsageError
 
 
@@ -61,6 +61,7 @@ def label(
         )
     if json:
         print_json(results)
+    note_result(columns=[column for result in results for column in result.columns])
     for result in results:
         state = "Mixtures can now use" if result.is_published else "The last part to finish publishes"
         print(

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from crawlmill.cli.options import parse_changes, parse_part
-from crawlmill.cli.terminal import print_json, progress_display
+from crawlmill.cli.terminal import note_result, print_json, progress_display
 from crawlmill.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -116,6 +116,12 @@ def mix(
         check_supply(store, figures, allow_short)
     elif dataset:
         print(describe_dataset(dataset), file=sys.stderr)
+        note_result(
+            path=dataset.path,
+            tokens=dataset.tokens,
+            documents=dataset.documents,
+            pool_version=figures["pool_version"],
+        )
 
 
 def forget(

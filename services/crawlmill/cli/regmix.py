@@ -11,7 +11,7 @@ from typer import Argument, Option
 from crawlmill.cli import train as shared
 from crawlmill.cli.mix import Json, StorePlace, Tokenizer
 from crawlmill.cli.options import given, parse_changes
-from crawlmill.cli.terminal import print_json, printable, progress_display, stop_on_signals
+from crawlmill.cli.terminal import note_result, print_json, printable, progress_display, stop_on_signals
 from crawlmill.core.extras import require
 
 app = typer.Typer(
@@ -109,6 +109,17 @@ def propose(store: StorePlace, name: Name, candidates: Candidates = "500k", json
     from crawlmill.cli.train_tables import print_proposal
 
     found = searching.propose_mixture(store, name, candidates=candidates)
+    names = (" × ".join(map(str, each.values()))[:50] for each in found.domains)
+    largest = sorted(zip(found.weights, names, strict=True), reverse=True)[:24]
+    note_result(
+        mixture=found.mixture,
+        spearman=found.trust.spearman,
+        better_than_noise=found.trust.is_better_than_noise,
+        runs=found.trust.runs,
+        failed_runs=len(found.failed),
+        settled=found.is_settled,
+        weights={name: round(weight, 4) for weight, name in largest},
+    )
     if json:
         print_json(found)
     else:

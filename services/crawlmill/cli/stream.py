@@ -1,15 +1,25 @@
 """The commands that feed the services and look after them."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from crawlmill.cli import options as shared
-from crawlmill.cli.terminal import print_error, print_json, printable, progress_display, stop_on_signals
+from crawlmill.cli.terminal import (
+    note_result,
+    print_error,
+    print_json,
+    printable,
+    progress_display,
+    stop_on_signals,
+)
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.extras import require
+from crawlmill.core.gauges import set_gauge
 
 if TYPE_CHECKING:
     from crawlmill.runtime.stream.stream import Stream
@@ -28,6 +38,12 @@ def submit(
     wait: Annotated[bool, Option("--wait", help="Stay until they are in the pool, or have failed.")] = False,
     watch: Annotated[bool, Option("--watch", help="Stay, and send new files as they appear.")] = False,
     interval: Annotated[float, Option(min=0.1, help="Seconds between the listings of --watch.")] = 30,
+    allow: Annotated[
+        list[str] | None, Option(metavar="PREFIX", help="Refuse inputs that are not under it.")
+    ] = None,
+    allow_damaged: Annotated[
+        bool, Option("--allow-damaged", help="With --wait, a damaged file is no failure.")
+    ] = False,
     downloads: shared.Downloads = shared.DOWNLOADS,
     shards: shared.Shards = None,
     partitions: shared.Partitions = None,
@@ -55,18 +71,21 @@ def submit(
     wishes = shared.given(
         shards=shards, partitions=partitions, message_bytes=message_bytes, topic_prefix=topic_prefix
     )
-    files = [] if watch else find_inputs(inputs, str(Store.at(store)))
+    files = [] if watch else find_inputs(inputs, str(Store.at(store)), allow or ())
     with open_stream(store, broker, wishes) as stream:
         epoch = choose_epoch(stream.store, named)
         send = partial(sending.submit, stream, epoch=epoch, downloads=downloads)
         if watch:
             print(f"Watching. A file is sent once it has not changed for {interval:g} s.", file=sys.stderr)
-            for submission in sending.watch(inputs, str(stream.store), send, interval, stop_on_signals()):
-                _report(submission, epoch.name)
+            _watch(
+                stream,
+                sending.watch(inputs, str(stream.store), send, interval, stop_on_signals(), allow or ()),
+                epoch.name,
+            )
             return
         earlier_letters = stream.topics.spans(DEAD_LETTERS)[DEAD_LETTERS]
         _report(submission := send(files), epoch.name)
-        is_whole = not wait or _wait(stream, submission, earlier_letters)
+        is_whole = not wait or _wait(stream, submission, earlier_letters, allow_damaged)
     if submission.errors or not is_whole:
         raise typer.Exit(1)
 
@@ -123,14 +142,34 @@ def _report(submission: "Submission", recipe: str) -> None:
         print_error(error)
 
 
-def _wait(stream: "Stream", submission: "Submission", earlier_letters: list[range]) -> bool:
+def _watch(stream: "Stream", submissions: Iterator["Submission"], recipe: str) -> None:
+    from crawlmill.data.pool import Pool
+
+    unfinished, total = set[str](), 0
+    for submission in submissions:
+        if submission.sent or submission.finished or submission.errors:
+            _report(submission, recipe)
+        total += len(submission.sent) + len(submission.finished)
+        if unfinished := unfinished | {*submission.sent}:
+            with suppress(OSError):  # it is only a figure
+                unfinished -= {id_ for id_, mark in Pool(stream.store).marks.items() if mark.is_complete}
+        set_gauge("job_done", total - len(unfinished), phase="Watching")
+        set_gauge("job_work", total, phase="Watching")
+
+
+def _wait(
+    stream: "Stream", submission: "Submission", earlier_letters: list[range], allow_damaged: bool
+) -> bool:
     from crawlmill.runtime.stream.status import await_sources
 
     with progress_display() as progress:
         for sources in await_sources(stream, {*submission.sent, *submission.finished}, earlier_letters):
             progress("Reading", round(1000 * sum(source.share for source in sources)), 1000 * len(sources))
-    print(f"The pool holds {sum(source.records for source in sources):,} records of them.", file=sys.stderr)
-    troubled = [source for source in sources if source.state != "finished"]
+    records, damaged = sum(source.records for source in sources), sum(s.state == "damaged" for s in sources)
+    print(f"The pool holds {records:,} records of them.", file=sys.stderr)
+    if not submission.errors:
+        note_result(sources=len(sources), records=records, damaged=damaged)
+    troubled = [s for s in sources if s.state not in ("finished", *["damaged"] * allow_damaged)]
     for source in troubled:
         cause = source.detail or "some of its batches are among the dead letters"
         print_error(CrawlmillError(source.path, cause, "See `crawlmill status`."))

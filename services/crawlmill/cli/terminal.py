@@ -1,13 +1,18 @@
 """Logs, errors and progress on stderr, JSON on stdout, and signals."""
 
+import json
 import logging
+import os
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from threading import Event, Thread
+
+from crawlmill.core.gauges import set_gauge
 
 LOG_PROGRESS_SECONDS = 10
 
@@ -25,6 +30,13 @@ def print_json(content: object) -> None:
 
 def print_error(error: Exception) -> None:
     print(f"error: {printable(error)}", file=sys.stderr)
+    note_result(error=printable(error)[:1500])
+
+
+def note_result(**facts: object) -> None:
+    """For whatever started this process, in the file that CRAWLMILL_RESULT names. Kubernetes keeps 4 kB."""
+    if file := os.environ.get("CRAWLMILL_RESULT"):
+        Path(file).write_text(json.dumps(facts, ensure_ascii=False), "utf-8")
 
 
 class _EachMessageOnce(logging.Handler):
@@ -91,6 +103,8 @@ def _progress_lines() -> Callable[[str, int, int], None]:
     latest: dict[str, tuple[float, int]] = {}
 
     def update(phase: str, done: int, total: int) -> None:
+        set_gauge("job_done", done, phase=phase)
+        set_gauge("job_work", total, phase=phase)
         now = time.monotonic()
         then, done_then = latest.setdefault(phase, (now, done))
         if now - then >= LOG_PROGRESS_SECONDS and done > done_then:

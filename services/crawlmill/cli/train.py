@@ -10,7 +10,15 @@ from typer import Argument, Option
 
 from crawlmill.cli.mix import Json, StorePlace
 from crawlmill.cli.options import RemoteCode, given, parse_changes
-from crawlmill.cli.terminal import print_json, printable, progress_display, stop_on_signals
+from crawlmill.cli.terminal import (
+    note_result,
+    print_error,
+    print_json,
+    printable,
+    progress_display,
+    stop_on_signals,
+)
+from crawlmill.core.errors import CrawlmillError
 
 SCALES = "tiny, proxy, 400M-1x, 1B-1x, 3B-1x, 7B-1x or 7B-2x."
 Changes = Annotated[
@@ -88,6 +96,7 @@ def train(
         return
     if json:
         print_json(result)
+    note_result(**{key: value for key, value in vars(result).items() if key != "curve"})
     if result.loss:
         print(
             f"{result.parameters:,} parameters, {result.tokens:,} tokens, loss {result.loss:.4f}.",
@@ -127,6 +136,9 @@ def evaluate(
             **given(tasks=tasks, data=data, perplexity=perplexity, limit=limit, shots=shots),
         )
     (print_json if json else print_evaluation)(found)
+    accuracy = {name: round(each.accuracy, 4) for name, each in found.tasks.items()}
+    perplexities = {name: each.perplexity for name, each in found.texts.items()}
+    note_result(**found.aggregates, accuracy=accuracy, perplexity=perplexities)
     _tell_missing(found.missing)
 
 
@@ -171,8 +183,7 @@ def compare(
 
 def _tell_missing(missing: list[str]) -> None:
     if missing:
-        print(
-            printable(f"error: --data has no file for {', '.join(missing)}. Add it, or name --tasks."),
-            file=sys.stderr,
+        print_error(
+            CrawlmillError("--data", f"it has no file for {', '.join(missing)}", "Add it, or name --tasks.")
         )
         raise typer.Exit(1)

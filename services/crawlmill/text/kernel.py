@@ -41,6 +41,11 @@ def _announce() -> None:
 class _SharedCache(FunctionCache):  # type: ignore[misc]
     """Safe for workers that compile side by side."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # The folder's name covers the sources. Their times do not survive the layers of an image.
+        self._cache_file._source_stamp = 0
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba's own would first load all that compiling needs, which takes half a second and 50 MB.
         rtsys.initialize(context)

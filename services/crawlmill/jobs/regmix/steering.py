@@ -63,7 +63,7 @@ def mixture_for(search: Search, index: int) -> Array | None:
 
 def is_settled(search: Search) -> bool:
     last = list(search.read_all("proposals").values())[-3:]
-    moved = [np.abs(np.subtract(each["weights"], last[-1]["weights"])).sum() / 2 for each in last]
+    moved = [float(np.abs(np.subtract(each["weights"], last[-1]["weights"])).sum()) / 2 for each in last]
     return len(last) == 3 and max(moved) < SETTLED and last[-1]["is_better_than_noise"]
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.gauges import set_gauge
 from crawlmill.core.reporting import Progress
 from crawlmill.core.store import Store
 from crawlmill.data.request import Vocabulary
@@ -102,6 +103,9 @@ class Run:
             share = speed and speed * learner.model.flops_per_token() / peak
             if step == steps or step % -(-steps // CURVE_POINTS) == 0:
                 curve, recent = [*curve, (step * step_tokens, sum(recent) / len(recent))], []
+            for name, value in (("loss", loss), ("tokens_per_second", speed), ("utilisation_ratio", share)):
+                if value:
+                    set_gauge(f"train_{name}", value)
             if ranks.is_first and self.progress:
                 self.progress("Training", step, steps)
             if ranks.is_first and speed and share and now - logged_at > LOG_SECONDS:

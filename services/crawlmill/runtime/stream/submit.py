@@ -83,6 +83,7 @@ def watch(
     send: Callable[[list[Listed]], Submission],
     seconds: float,
     stopping: Event,
+    allowed: Sequence[str] = (),
 ) -> Iterator[Submission]:
     """Send each file once it is the same in two listings in a row, so that none is read half written."""
     previous: set[Listed] = set()
@@ -90,7 +91,8 @@ def watch(
     reported: set[str] = set()
     is_first = True
     while not stopping.is_set():
-        listing = [file for given in inputs for file in _list(given, store, is_first)]
+        listing = [file for given in inputs for file in _list(given, store, is_first, allowed)]
+        submission = Submission()
         try:
             if ready := [file for file in listing if file in previous and file not in done]:
                 submission = send(ready)
@@ -99,18 +101,17 @@ def watch(
                 done.update(file for file in ready if file.path not in failed)
                 submission.errors = [error for error in submission.errors if str(error) not in reported]
                 reported.update(map(str, submission.errors))
-                if submission.sent or submission.finished or submission.errors:
-                    yield submission
         except (KafkaError, OSError) as error:
             log.warning("That failed, and will be tried again: %s", error)
+        yield submission
         previous, is_first = set(listing), False
         stopping.wait(seconds)
 
 
-def _list(given: str, store: str, is_first: bool) -> list[Listed]:
+def _list(given: str, store: str, is_first: bool, allowed: Sequence[str]) -> list[Listed]:
     try:
         # Crawlers rename a file from ".open" when they are done with it.
-        return [file for file in find_inputs([given], store) if not file.path.endswith(".open")]
+        return [file for file in find_inputs([given], store, allowed) if not file.path.endswith(".open")]
     except NothingFoundError:
         return []
     except (UsageError, PassingSourceError, OSError) as error:
