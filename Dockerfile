@@ -22,7 +22,7 @@ COPY operators /source/operators
 
 FROM build AS build-cpu
 ARG TORCH_CPU_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --index-url "$TORCH_CPU_INDEX" torch && pip install '/source[distill,neural,operator,regmix,services]'
+RUN pip install --index-url "$TORCH_CPU_INDEX" 'torch>=2.13' && pip install '/source[distill,neural,operator,regmix,services]'
 
 FROM build AS build-gpu
 RUN pip install '/source[distill,neural,operator,regmix,services]'

@@ -23,6 +23,6 @@ image() { # NAME CONDA_PACKAGE...; the environment has the same path in the imag
   $buildah config --env "PATH=$prefix/bin:/usr/sbin:/usr/bin:/sbin:/bin" --entrypoint "$ENTRYPOINT" "$container"
   $buildah commit --quiet --rm "$container" "localhost/$1:test"
 }
-ENTRYPOINT='[]' image python python=3.11 pip pytorch-cpu 'libblas=*=*openblas'
+ENTRYPOINT='[]' image python python=3.11 pip 'pytorch-cpu>=2.13'
 ENTRYPOINT='["sleep", "infinity"]' image kafka openjdk=17 # also each Pod's sandbox
 $buildah push --quiet localhost/kafka:test "docker-archive:$here/archives/kafka.tar:localhost/kafka:test"

@@ -2,6 +2,7 @@
 rule_files: [rules.json]
 tests:
   - name: a stalled stage, but not a busy one, an idle one, a paused ingest or another namespace's
+    interval: 1m
     input_series:
       - {series: 'crawlmill_lag{namespace="mill", stage="dedup"}', values: 9x60}
       - {series: 'crawlmill_records_total{namespace="mill", stage="dedup"}', values: 0+10x20 200x40}
@@ -22,6 +23,7 @@ tests:
           - exp_labels: {namespace: mill, stage: dedup, severity: critical}
             exp_annotations: {summary: "dedup has work waiting, and does none.", runbook: "docs/runbooks.md#crawlmillstagestalled"}
   - name: a stale pool, but not an idle one
+    interval: 1m
     input_series:
       - {series: 'crawlmill_pool_commit_timestamp_seconds{namespace="mill"}', values: 60x90}
       - {series: 'crawlmill_lag{namespace="mill", stage="ingest"}', values: 0x60 3x30}
@@ -33,6 +35,7 @@ tests:
           - exp_labels: {namespace: mill, severity: critical}
             exp_annotations: {summary: "Work is waiting, and nothing reaches the pool.", runbook: "docs/runbooks.md#crawlmillpoolstale"}
   - name: dead letters, a filter that forgets, and silence
+    interval: 1m
     input_series:
       - {series: 'crawlmill_dead_letters{namespace="mill", stage="ingest"}', values: 0x10 2x30}
       - {series: 'crawlmill_filter_forgotten_ngrams{namespace="mill", shard="0"}', values: 0x20 500x20}
@@ -58,6 +61,7 @@ tests:
           - exp_labels: {namespace: mill, severity: critical}
             exp_annotations: {summary: "No service reports, or none can reach Kafka.", runbook: "docs/runbooks.md#crawlmillunseen"}
   - name: a jump in the drop rate, but not a high steady one
+    interval: 1m
     input_series:
       - {series: 'crawlmill_records_total{namespace="mill", stage="mixer"}', values: 0+1000x160}
       - {series: 'crawlmill_documents_total{namespace="mill", stage="mixer"}', values: 0+100x120 12020+20x40}

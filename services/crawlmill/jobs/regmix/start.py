@@ -36,7 +36,7 @@ def start(
     record = Record.model_validate(read_if_there(store, name))
     if changed := [key for key, value in wish if value != getattr(record.wish, key)]:
         raise UsageError(
-            f"search {search.name}", f"it was begun with another {changed[0]}", "Give a new --name."
+            f"search {search.name}", f"it was begun with another {changed[0]}", "Give it a new name."
         )
     if runs != record.runs:
         store.write_json(name, record.model_dump(mode="json") | {"runs": runs})
