@@ -5,8 +5,6 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from urllib.parse import urlencode
-from urllib.request import urlopen
 
 import grpc
 import pyarrow as pa
@@ -20,7 +18,8 @@ from crawlmill.v1.services_pb2 import ProcessRequest
 from crawlmill.v1.services_pb2_grpc import BatchServiceStub
 from tests.samples import documents, rows_in, write_jsonl
 from tests.servers.certificates import make_certificate
-from tests.servers.process import Server, free_ports, is_listening, program, wait_until
+from tests.servers.process import program, wait_until
+from tests.servers.prometheus import Prometheus
 from tests.servers.web import WebServer
 from tests.stream.cluster import Cluster
 
@@ -140,31 +139,8 @@ def test_bulk_callers_send_arrow(served):
 
 
 def test_prometheus_scrapes_figures_that_match_the_pool(served, tmp_path):
-    [port] = free_ports(1)
-    job = {
-        "job_name": "mill",
-        "scrape_interval": "1s",
-        "static_configs": [{"targets": [f"127.0.0.1:{served.metrics_port}"]}],
-    }
-    (tmp_path / "p.yml").write_text(json.dumps({"scrape_configs": [job]}))
-    command = [
-        program("prometheus"),
-        "--config.file",
-        tmp_path / "p.yml",
-        "--storage.tsdb.path",
-        tmp_path / "data",
-    ]
-    with Server(
-        [*command, "--web.listen-address", f"127.0.0.1:{port}"], tmp_path / "log", lambda: is_listening(port)
-    ):
-
-        def ask(query):
-            try:
-                with urlopen(f"http://127.0.0.1:{port}/api/v1/query?{urlencode({'query': query})}") as answer:
-                    return [float(each["value"][1]) for each in json.load(answer)["data"]["result"]]
-            except OSError:  # it is starting
-                return []
-
+    with Prometheus(tmp_path, [served.metrics_port]) as prometheus:
+        ask = prometheus.ask
         wait_until(lambda: ask("up == 1"), pause=0.5)
         tokens, dropped = sum(row["tokens"] for row in served.kept), len(served.rows) - len(served.kept)
         assert ask("crawlmill_records_total") == [40] * 5
@@ -178,7 +154,7 @@ def test_prometheus_scrapes_figures_that_match_the_pool(served, tmp_path):
         ]
         assert ask("crawlmill_tokens_total") == ask("sum(crawlmill_domain_tokens_total)") == [tokens]
         assert ask("sum(crawlmill_drops_total)") == [dropped]
-        assert ask("crawlmill_lag") == [0] * 5
+        assert ask("crawlmill_lag") == [0] * 6
         assert ask("crawlmill_batch_seconds_count") == [1] * 5
         assert 0 < ask("crawlmill_filter_fill_ratio")[0] < 1
         assert 0 < ask("time() - crawlmill_pool_commit_timestamp_seconds")[0] < 600
