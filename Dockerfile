@@ -7,7 +7,7 @@ ARG BASE=python:3.12-slim
 FROM $BASE AS base
 # For a network that inspects TLS: the path of its certificates in the base image.
 ARG CA_BUNDLE=""
-ENV PATH=/opt/crawlmill/bin:$PATH HOME=/tmp USER=crawlmill PYTHONUNBUFFERED=1 \
+ENV PATH=/opt/crawlmill/bin:$PATH:/usr/local/bin HOME=/tmp USER=crawlmill PYTHONUNBUFFERED=1 \
     CRAWLMILL_CACHE=/tmp/cache/crawlmill HF_HOME=/tmp/cache/huggingface HF_HUB_DISABLE_TELEMETRY=1
 # LightGBM needs OpenMP.
 RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
@@ -32,11 +32,15 @@ FROM base AS runtime
 ARG NUMBA_CPU=x86-64-v3
 ENV NUMBA_CPU_NAME=$NUMBA_CPU NUMBA_CPU_FEATURES=""
 COPY docker/ /usr/local/bin/
+# An empty one, so that no name of a dataset or model can pass for a path.
+WORKDIR /opt/empty
 ENTRYPOINT ["with-cache"]
 CMD ["crawlmill", "--help"]
 
 FROM runtime AS gpu
 ARG CA_BUNDLE
+# Where some clouds mount the driver.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 # torch.compile builds its launchers with a C compiler.
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev && rm -rf /var/lib/apt/lists/*
 COPY --from=build-gpu /opt/crawlmill /opt/crawlmill

@@ -25,7 +25,6 @@ def test_a_file_extends_a_recipe_and_changes_go_on_top(tmp_path):
     ("name", "changes", "message"),
     [
         ("startr", {}, "neither built in nor a readable file.*starter"),
-        ("weborganizer", {}, "transformer classifiers"),
         ("starter", {"dedup.treshold": 1}, r"dedup.treshold is not a setting \(did you mean threshold"),
         ("starter", {"dedup.threshold": 2}, "dedup.threshold: .*less than or equal to 1"),
         ("starter", {"filters.language.keep": "de"}, "meant for 'en'"),

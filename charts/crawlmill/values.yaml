@@ -13,6 +13,7 @@ store:
 
 # A Crawl may name only what lies under these.
 allowedInputs: ["cc://", /inputs]
+downloads: 8 # the most at once from the web, and so the most replicas of ingest that such a crawl keeps busy
 volumes: {inputs: "", models: ""} # claims, mounted at /inputs (read-only) and /models
 evaluationData: "" # the folder with the tasks' files, such as /inputs/evals
 hubTokenSecret: "" # with HF_TOKEN, for gated models
@@ -22,6 +23,7 @@ kafka:
   storage: {size: 50Gi, storageClass: ""}
   resources: {requests: {cpu: "1", memory: 2Gi}, limits: {memory: 2Gi}}
   image: apache/kafka:4.4.0 # bundled
+  nodeSelector: {} # bundled
   replicas: 3 # strimzi
   external:
     bootstrapServers: ""
@@ -70,5 +72,6 @@ monitoring:
   labels: {} # that your Prometheus selects them by
   dashboards: true # a ConfigMap for Grafana's sidecar
 keda:
-  prometheus: "" # its address switches on scaling by lag, from `replicas` up to `partitions`
+  prometheus: "" # its address switches on scaling by lag, from `replicas` up
+  maxReplicas: {ingest: 8, quality: 8, domains: 8, mixer: 8}
   lagPerReplica: {ingest: 2, quality: 200, domains: 200, mixer: 200}

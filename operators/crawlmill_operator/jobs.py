@@ -31,6 +31,7 @@ def job_for(resource: Object, step: Step, config: Config) -> Object:
     container["args"] = _arguments(step, f"{name}-0.{config.service}")
     if step.gpus:
         container.setdefault("resources", {}).setdefault("limits", {})["nvidia.com/gpu"] = step.gpus
+    disruption = {"type": "DisruptionTarget", "status": "True"}
     wrong_usage = {"operator": "In", "values": [_WRONG_USAGE]}
     spec = {
         "template": template,
@@ -40,7 +41,7 @@ def job_for(resource: Object, step: Step, config: Config) -> Object:
         "podReplacementPolicy": "Failed",  # a Pod that is saving its checkpoint must not meet its successor
         "podFailurePolicy": {
             "rules": [
-                {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+                {"action": "FailJob" if step.has_ranks else "Ignore", "onPodConditions": [disruption]},
                 {"action": "FailIndex" if step.may_fail else "FailJob", "onExitCodes": wrong_usage},
             ]
         },
@@ -60,10 +61,9 @@ def job_for(resource: Object, step: Step, config: Config) -> Object:
 def _patience(step: Step) -> Object:
     if step.may_fail:
         return {"backoffLimitPerIndex": ATTEMPTS - 1, "maxFailedIndexes": step.may_fail}
-    # When one node is pre-empted, all the others fail with it, and those failures count.
-    return {
-        "backoffLimit": 2**31 - 1 if step.is_endless else (ATTEMPTS - 1) * step.count + 20 * (step.nodes - 1)
-    }
+    if step.has_ranks:  # they can only begin together, so the operator makes the whole Job again
+        return {"backoffLimit": 0}
+    return {"backoffLimit": 2**31 - 1 if step.is_endless else (ATTEMPTS - 1) * step.count}
 
 
 def _arguments(step: Step, first_node: str) -> list[str]:
@@ -71,7 +71,7 @@ def _arguments(step: Step, first_node: str) -> list[str]:
     arguments = [each.replace("$", "$$") for each in step.arguments]
     if step.index_option:
         arguments.insert(arguments.index("--"), step.index_option.format(_INDEX))
-    if step.nodes == 1 and step.gpus <= 1:
+    if not step.has_ranks:
         return ["crawlmill", *arguments]
     master = first_node if step.nodes > 1 else "127.0.0.1"
     ranks = [
@@ -79,5 +79,6 @@ def _arguments(step: Step, first_node: str) -> list[str]:
         f"--nproc-per-node={step.gpus or 1}",
         f"--node-rank={_INDEX}",
         f"--master-addr={master}",
+        "--shutdown-timeout=110",  # to save a checkpoint, within the Pod's grace period
     ]
     return ["python", "-m", "torch.distributed.run", *ranks, "-m", "--", "crawlmill", *arguments]

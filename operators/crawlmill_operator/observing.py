@@ -12,6 +12,8 @@ from crawlmill_operator.plans import Step
 
 _GAUGE = re.compile(r'^crawlmill_job_(done|work)\{phase="([\w ]{1,40})"\} ([\d.e+]{1,30})$', re.M)
 
+Blame = Literal["usage", "disruption", "other"]
+
 
 @dataclass(frozen=True)
 class Observed:
@@ -19,6 +21,7 @@ class Observed:
     trouble: str = ""
     progress: str = ""
     result: Object = field(default_factory=dict)
+    blame: Blame = "other"  # for a failure
 
 
 def observe(step: Step, job: Object, pods: list[Object], metrics_port: int) -> Observed:
@@ -26,12 +29,20 @@ def observe(step: Step, job: Object, pods: list[Object], metrics_port: int) -> O
     ended = {each["type"]: each for each in status.get("conditions", []) if each["status"] == "True"}
     if "Complete" in ended or (step.may_fail and ended.get("Failed", {}).get("reason") == "FailedIndexes"):
         notes = [_note(pod) for pod in pods if pod["status"].get("phase") == "Succeeded"]
-        return Observed(
-            "Succeeded", result={_camel(k): v for note in notes for k, v in note.items() if v is not None}
-        )
+        result = {_camel(key): value for note in notes for key, value in note.items() if value is not None}
+        if step.promises and step.promises not in result:
+            return Observed(
+                "Failed", "Its Pods ended with no result, as when a takedown discards their work."
+            )
+        return Observed("Succeeded", result=result)
     causes = [cause for pod in pods if pod["status"].get("phase") == "Failed" and (cause := _cause(pod))]
     if "Failed" in ended:
-        return Observed("Failed", causes[-1] if causes else ended["Failed"].get("message", "Its Job failed."))
+        message, notes = ended["Failed"].get("message", "Its Job failed."), [*map(_note, pods)]
+        # A Pod that is pre-empted or deleted may be gone by now, but the other ranks have stopped with it.
+        is_disrupted = "DisruptionTarget" in message or not causes or any(n.get("is_stopped") for n in notes)
+        is_usage = any(note.get("is_usage") for note in notes)
+        blame: Blame = "usage" if is_usage else "disruption" if is_disrupted else "other"
+        return Observed("Failed", causes[-1] if causes else message, blame=blame)
     running = [pod for pod in pods if pod["status"].get("phase") == "Running"]
     if step.count > 1:
         progress = f"{status.get('succeeded', 0)}/{step.count}"

@@ -1,6 +1,7 @@
 """Each kind of resource as the commands that it stands for, and the resources that it waits for."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -23,6 +24,11 @@ class Step:
     may_fail: int = 0  # of those
     index_option: str | None = None  # with {} for the index
     is_endless: bool = False
+    promises: str | None = None  # a key of the result, without which it has not succeeded
+
+    @property
+    def has_ranks(self) -> bool:
+        return self.nodes > 1 or self.gpus > 1
 
 
 @dataclass(frozen=True)
@@ -85,15 +91,36 @@ def _dataset(name: str, spec: Object, config: Config) -> Plan:
         "allowShort",
         "overwrite",
     )
-    options = {"name": name, **_taken(spec, *fields), "set": _changes(spec.get("settings"))}
+    if named := _file_named_in(settings := spec.get("settings", {})):
+        raise InvalidError(f"Its settings name a file or a store ({named}), which only the chart may do.")
+    if spec.get("decontaminate"):
+        settings = settings | {"decontaminate.sets": _data(config)}
+    options = {"name": name, **_taken(spec, *fields), "set": _changes(settings)}
     if search := spec.get("mixtureFrom"):
         options["mixture"] = f"{config.store}/searches/{search}/mixture.yaml"
-    parts = spec["parts"]
-    arguments, index = _command("mix", [config.store], options), f"--part={{}}/{parts}" if parts > 1 else None
+    parts, arguments = spec["parts"], _command("mix", [config.store], options)
+    # Even one is a part, since a part accepts what it has cut before the pool grew.
     return Plan(
-        [Step("cut", arguments, count=parts, parallelism=parts, index_option=index)],
+        [
+            Step(
+                "cut",
+                arguments,
+                count=parts,
+                parallelism=parts,
+                index_option=f"--part={{}}/{parts}",
+                promises="path",
+            )
+        ],
         [("MixtureSearch", search)] if search else [],
     )
+
+
+def _file_named_in(settings: object) -> str | None:
+    if not isinstance(settings, dict):
+        return settings if isinstance(settings, str) and settings.endswith(".json") else None
+    # A key may be dotted, and what follows an = in one would become its value.
+    keys = (key for key in settings if re.search(r"(^|\.)\s*(stores|sets)\s*($|\.)|=", key))
+    return next(keys, None) or next(filter(None, map(_file_named_in, settings.values())), None)
 
 
 def _search(name: str, spec: Object, config: Config) -> Plan:
@@ -125,7 +152,7 @@ def _search(name: str, spec: Object, config: Config) -> Plan:
         gpus,
         count=runs,
         parallelism=min(spec["parallelism"], runs),
-        may_fail=runs // 4,
+        may_fail=min(runs // 4, runs - 8),  # a fit needs eight
         index_option="--index={}",
     )
     propose = Step("propose", _command("regmix propose", where, _taken(spec, "candidates")))
@@ -139,9 +166,9 @@ def _training(name: str, spec: Object, config: Config) -> Plan:
             raise InvalidError("A distilled model needs a folder. Set the chart's volumes.models.")
         folder, fields = (
             f"{config.models}/{name}",
-            ("labels", "refine", "student", "base", "maxTokens", "epochs"),
+            ("labels", "refine", "student", "base", "maxTokens", "epochs", "overwrite"),
         )
-        options = _taken(distill, *fields) | {"output": folder, "overwrite": True}
+        options = _taken(distill, *fields) | {"output": folder}
         steps = [Step("distill", _command("distill domains", [config.store], options), pod, gpus, nodes)]
         if column := distill.get("column"):
             arguments = _command("label", [config.store], {"model": folder, "name": column})
@@ -165,13 +192,9 @@ def _training(name: str, spec: Object, config: Config) -> Plan:
     }
     arguments = _command("train", [config.store], options | {"set": _changes(train.get("settings"))})
     steps, held_out = [Step("train", arguments, pod, gpus, nodes)], scoring.get("perplexity", [])
-    if (data := _data(config) if scoring.get("tasks") else config.evaluation_data) or held_out:
-        wants_tasks = scoring.get("tasks") or not held_out
-        options = {
-            "store": config.store,
-            "data": data if wants_tasks else None,
-            **_taken(scoring, "tasks", "perplexity", "limit"),
-        }
+    if "evaluate" in spec:
+        data = _data(config) if scoring.get("tasks") or not held_out else None
+        options = {"store": config.store, "data": data, **_taken(scoring, "tasks", "perplexity", "limit")}
         steps.append(Step("evaluate", _command("evaluate", [name], options), pod, min(gpus, 1)))
     earlier = [("TrainingRun", each.partition("=")[0].partition("@")[0]) for each in train.get("init", [])]
     return Plan(steps, [("Dataset", each) for each in (train["dataset"], *held_out)] + earlier)

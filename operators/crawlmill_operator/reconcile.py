@@ -7,7 +7,7 @@ from kubernetes.client import ApiException
 
 from crawlmill_operator.cluster import PLURALS, Cluster, now
 from crawlmill_operator.config import Config, Object
-from crawlmill_operator.jobs import OURS, REVISION, job_for, job_name
+from crawlmill_operator.jobs import ATTEMPTS, OURS, REVISION, job_for, job_name
 from crawlmill_operator.observing import Observed, observe
 from crawlmill_operator.plans import InvalidError, plan_for
 
@@ -26,9 +26,8 @@ def reconcile_all(cluster: Cluster, config: Config) -> None:
             try:
                 _publish(cluster, resource, _advance(cluster, config, resource, resources, jobs))
             except Exception as error:  # one resource must not hold up the others
-                if not (
-                    isinstance(error, ApiException) and error.status in (404, 409)
-                ):  # it has just changed
+                has_just_changed = isinstance(error, ApiException) and error.status in (404, 409)
+                if not has_just_changed:
                     log.exception("%s %s could not be reconciled.", *key)
 
 
@@ -42,6 +41,7 @@ def _advance(
     """Returns the new status, less its conditions."""
     earlier = resource.get("status", {})
     finished, result = earlier.get("finishedSteps", []), earlier.get("result", {})
+    failures = earlier.get("failures", 0)  # of whole Jobs, in this step
 
     def status(phase: str, reason: str, message: str, **more: str) -> Object:
         return {
@@ -50,6 +50,7 @@ def _advance(
             "message": message,
             "finishedSteps": finished,
             "result": result,
+            "failures": failures,
             **more,
         }
 
@@ -66,10 +67,17 @@ def _advance(
             if step.is_endless and (is_outdated or seen.state == "Succeeded"):
                 cluster.delete_job(job)
                 seen = Observed("Running")
+            elif step.has_ranks and seen.state == "Failed" and seen.blame != "usage" and failures < ATTEMPTS:
+                failures += seen.blame == "other"
+                if failures < ATTEMPTS:
+                    cluster.delete_job(job)
+                    seen = Observed("Running", f"Beginning again after: {seen.trouble}")
         elif not finished and (obstacle := _unmet(plan.needs, resources)):
             return status("Waiting", "Waiting", obstacle)
         elif refusal := cluster.create_job(job_for(resource, step, config)):
             return status("Waiting", "JobRefused", f"Its Job was refused: {refusal}")
+        else:
+            failures %= ATTEMPTS  # someone has deleted the failed Job
         place = {"step": step.name, "job": name, "progress": seen.progress}
         if seen.state == "Failed":
             return status(
@@ -78,7 +86,7 @@ def _advance(
         if seen.state == "Running":
             message = seen.trouble or f"The Job {name} is at work."
             return status("Running", "Hindered" if seen.trouble else "Running", message, **place)
-        finished, result = [*finished, step.name], result | seen.result
+        finished, result, failures = [*finished, step.name], result | seen.result, 0
     return status("Succeeded", "Succeeded", "It is done.")
 
 

@@ -10,7 +10,7 @@ import xxhash
 from pydantic import model_validator
 
 from crawlmill.core.errors import CrawlmillError, UsageError
-from crawlmill.core.settings import Settings, merge, nest, read_yaml, unless_default
+from crawlmill.core.settings import Settings, merge, nest, read_yaml_file, unless_default
 from crawlmill.core.store import PathName
 from crawlmill.data.epochs import Epoch, Model
 from crawlmill.models import fetch
@@ -72,24 +72,27 @@ def check_models(epoch: Epoch, section: str) -> None:
 
 def load_recipe(name: PathName, changes: Mapping[str, Any] | None = None) -> Recipe:
     """A built-in recipe or a YAML file, with `changes` by dotted key."""
-    return changed_recipe(name, _read_tree(os.fspath(name)), changes)
+    tree, file = _read_tree(os.fspath(name))
+    return changed_recipe(name, tree, changes, file)
 
 
-def changed_recipe(name: PathName, given: dict[str, Any], changes: Mapping[str, Any] | None) -> Recipe:
+def changed_recipe(
+    name: PathName, given: dict[str, Any], changes: Mapping[str, Any] | None, file: bytes = b"{}"
+) -> Recipe:
     tree = merge(Recipe().model_dump(mode="json"), given)
     for dotted, value in (changes or {}).items():
         tree = merge(tree, nest(dotted.split("."), value))
-    return Recipe.checked(tree, f"recipe {name}", "docs/recipes.md lists the settings.")
+    return Recipe.checked(tree, f"recipe {name}", "docs/recipes.md lists the settings.", file)
 
 
-def _read_tree(name: str) -> dict[str, Any]:
-    tree = read_yaml(BUILT_IN.get(name, Path(name)), f"recipe {name}", BUILT_IN)
+def _read_tree(name: str) -> tuple[dict[str, Any], bytes]:
+    tree, file = read_yaml_file(BUILT_IN.get(name, Path(name)), f"recipe {name}", BUILT_IN)
     if not isinstance(tree, dict):
         raise UsageError(f"recipe {name}", "it is not a mapping of sections", "See docs/recipes.md.")
     base = str(tree.pop("extends", "starter"))
     if base not in BUILT_IN:
         raise UsageError(f"recipe {name}", f"it extends {base!r}", f"Name one of {', '.join(BUILT_IN)}.")
-    return tree if base == "starter" else merge(_read_tree(base), tree)
+    return tree if base == "starter" else merge(_read_tree(base)[0], tree), file
 
 
 def _with_places(tree: Any, places: dict[str, str], key: str = "") -> Any:

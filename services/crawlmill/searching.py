@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
-from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.errors import CrawlmillError, StoppedRunError, UsageError
 from crawlmill.core.extras import require
 from crawlmill.core.reporting import Progress, reporting_disk_errors
 from crawlmill.core.sizes import parse_count
@@ -102,7 +102,6 @@ def run_search(
         return status  # before PyTorch is imported, since an indexed job may have many such left
     from crawlmill.core.folder import BusyError
     from crawlmill.jobs.regmix.proxies import run_proxy
-    from crawlmill.jobs.train.run import StoppedRunError
 
     how, stopping = Execution.checked(execution, "regmix", "See docs/training.md."), stopping or Event()
     for number in range(search.record.runs) if index is None else [index]:

@@ -9,7 +9,9 @@ from statistics import fmean, stdev
 from threading import Event
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from crawlmill.core.errors import UsageError
+import xxhash
+
+from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.extras import require
 from crawlmill.core.reporting import Progress, reporting_disk_errors
 from crawlmill.core.sizes import parse_count
@@ -73,6 +75,8 @@ def train(
     how = Execution.checked(execution, "train", "docs/training.md lists the options.")
     if not (name := name or dataset) or not (dataset or init):
         raise UsageError("train", "it has no dataset", "Give --dataset, or --init and --name for an average.")
+    if not dataset and {"cool_down", "tokens"} & {*(settings or {})}:
+        raise UsageError("train", "it has no dataset to train on", "Give --dataset.")
     check_name(name, "a run", 200)
     with reporting_disk_errors(store), join_ranks() as ranks:
         opened = Store.open(store)
@@ -215,7 +219,13 @@ def _evaluate_run(
         log.warning("%s is from before the end of its run.", checkpoint.path)
     with on_disk(checkpoint) as folder:
         found = suite.evaluate(CausalModel(folder, bfloat16), checkpoint.path, progress)
-    checkpoint.store.write_json(f"{checkpoint.folder}-evaluation.json", asdict(found))
+    scored = xxhash.xxh32_hexdigest(
+        repr([[task for task, _ in suite.tasks], [*suite.texts], suite.limit, bfloat16]).encode()
+    )
+    try:
+        checkpoint.store.write_json(f"{checkpoint.folder}-evaluation-{scored}.json", asdict(found))
+    except (OSError, CrawlmillError) as error:  # it is no reason to lose them
+        log.warning("The scores could not be kept in the store: %s", error)
     return found
 
 

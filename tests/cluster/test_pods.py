@@ -67,23 +67,19 @@ def test_real_pages_go_through_pods_to_a_model_and_a_mixture(real_data, tmp_path
         wait(lambda _: any(store.glob("submissions/*.json")) and any(store.glob("dedup/*/*.json")), 300)
         assert cluster.get("crawl/pages")["status"]["phase"] == "Running"
         cluster.kubectl("delete", "pod", "mill-dedup-0", "--force", "--grace-period=0")
+        assert "recipe-check" in cluster.helm(
+            *install, values=VALUES | {"recipe": {"dedpu": {}}}, check=False
+        )
+        assert "did you mean dedup" in cluster.kubectl("logs", "job/mill-recipe-check")
+        logs = cluster.kubectl("logs", "--selector=app.kubernetes.io/name", "--tail=-1", check=False)
         cluster.helm(*install, values=VALUES | {"recipe": {"filters": {"heuristics": {"min_words": 60}}}})
-        wait(
-            lambda now: (
-                now["tiny"].get("step") == "train"
-                and "Running" in cluster.kubectl("get", "pods", "--selector=crawlmill.dev/step=train")
-            ),
-            400,
-        )
-        cluster.kubectl(
-            "delete",
-            "pod",
-            "--selector=crawlmill.dev/step=train,batch.kubernetes.io/job-completion-index=1",
-            "--wait=false",
-        )
+        wait(lambda _: (store / "runs/tiny/run.json").exists(), 500)
+        second = "--selector=crawlmill.dev/step=train,batch.kubernetes.io/job-completion-index=1"
+        cluster.kubectl("delete", "pod", second, "--wait=false")
         done = wait(lambda now: all(each.get("phase") == "Succeeded" for each in now.values()), 900)
         print(cluster.kubectl("get", "crawlmill"))
-        logs = cluster.kubectl("logs", "--selector=app.kubernetes.io/name", "--tail=-1", check=False)
+        logs += cluster.kubectl("logs", "--selector=app.kubernetes.io/name", "--tail=-1", check=False)
+        assert "Beginning again" in cluster.kubectl("describe", "trainingrun/tiny")
 
     records = [
         record.record_id.strip("<>")

@@ -56,10 +56,17 @@ def test_gpus_keda_and_secrets_by_reference():
     ]
     assert ("replicas" in domains, objects["ScaledObject", "mill-domains"]["spec"]["maxReplicaCount"]) == (
         False,
-        64,
+        8,
     )
     assert (
         objects["StatefulSet", "mill-dedup"]["spec"]["replicas"],
         ("ScaledObject", "mill-dedup") in objects,
     ) == (8, False)
     assert "/etc/kafka/ca.crt" in json.dumps(objects["ConfigMap", "mill-config"])
+
+
+def test_resources_may_be_left_out_and_the_broker_placed():
+    objects = render(ingest={"resources": None}, kafka={"nodeSelector": {"disk": "fast"}})
+    assert objects["StatefulSet", "mill-kafka"]["spec"]["template"]["spec"]["nodeSelector"] == {
+        "disk": "fast"
+    }

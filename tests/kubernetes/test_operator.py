@@ -24,7 +24,7 @@ VALUES = {
 
 class Installation(ControlPlane):
     def install(self, **values):
-        self.helm("upgrade", "--install", "mill", CHART, values=VALUES | values)
+        self.helm("upgrade", "--install", "mill", CHART, "--no-hooks", values=VALUES | values)
         config = json.loads(self.get("configmap", "mill-operator")["data"]["operator.json"])
         (self.folder / "operator.json").write_text(
             json.dumps(config | {"metrics_port": self.metrics_port, "interval": 0.5})
@@ -56,11 +56,18 @@ class Installation(ControlPlane):
         job = self.status(resource, step=step, phase="Running")["job"]
 
         def found():
-            pods = [
-                p
-                for p in self.get("pods", f"--selector=job-name={job}")
-                if p["status"]["phase"] in ("Pending", "Running")
-            ]
+            pods = self.get("pods", f"--selector=job-name={job}")
+            pods = [p for p in pods if p["status"]["phase"] in ("Pending", "Running")]
+            return len(pods) >= count and pods
+
+        return wait_until(found, 60, 0.2)
+
+    def next_pods(self, resource, step, earlier, count=1):
+        """Those of a Job that has taken the place of this Pod's."""
+
+        def found():
+            old = earlier["metadata"]["ownerReferences"]
+            pods = [p for p in self.live_pods(resource, step) if p["metadata"]["ownerReferences"] != old]
             return len(pods) >= count and pods
 
         return wait_until(found, 60, 0.2)
@@ -226,21 +233,26 @@ def test_from_a_crawl_to_a_model_with_a_restart_a_preemption_and_a_failure(clust
     cluster.status("trainingrun/big", message="which has failed")
     cluster.kubectl("delete", "job", job)
     for pod in cluster.live_pods("dataset/mixed", "cut", 2):
-        cluster.end(pod, tokens=10**9, pool_version="abc")
+        cluster.end(pod)
+    cluster.status("dataset/mixed", phase="Failed", message="no result")
+    cluster.kubectl("delete", "job", job)
+    for pod in cluster.live_pods("dataset/mixed", "cut", 2):
+        cluster.end(pod, path="there", pool_version="abc")
     cluster.kubectl("wait", "--for=condition=Ready", "dataset/mixed")
-    assert cluster.get("dataset/mixed")["status"]["result"] == {"tokens": 10**9, "poolVersion": "abc"}
+    assert cluster.get("dataset/mixed")["status"]["result"] == {"path": "there", "poolVersion": "abc"}
 
     job = cluster.status("trainingrun/big", message="Insufficient nvidia.com/gpu")["job"]
     first, second = cluster.live_pods("trainingrun/big", "train", 2)
     [container] = first["spec"]["containers"]
     assert {"--nnodes=2", "--nproc-per-node=8", f"--master-addr={job}-0.mill-job"} <= {*container["args"]}
     assert (container["image"], understood(first)["scale"]) == ("crawlmill:0.2.0-gpu", "1B-1x")
+    cluster.operator.kill()
+    cluster.end(second)
     cluster.end(first, 1, [{"type": "DisruptionTarget", "status": "True"}], error="it was stopped")
-    cluster.restart_operator()
-    for pod in cluster.live_pods("trainingrun/big", "train", 2):
+    cluster.operator.start()
+    for pod in cluster.next_pods("trainingrun/big", "train", first, 2):
         cluster.end(pod, loss=2.5)
     [pod] = cluster.live_pods("trainingrun/big", "evaluate")
-    assert not cluster.get("job", job)["status"].get("failed")
     assert understood(pod)["data"] == "/inputs/evals"
     cluster.kubectl("delete", "job", job)  # a finished step stays finished
     cluster.end(pod, core_v2=0.3)
@@ -251,7 +263,7 @@ def test_from_a_crawl_to_a_model_with_a_restart_a_preemption_and_a_failure(clust
 
 
 def test_a_search_outlives_a_failed_run_and_a_dataset_takes_its_mixture(cluster):
-    cluster.create("MixtureSearch", "s", targets=["mmlu", "own.jsonl"], tokens="30B", runs=8)
+    cluster.create("MixtureSearch", "s", targets=["mmlu", "own.jsonl"], tokens="30B", parallelism=10, runs=10)
     cluster.create("Dataset", "learnt", tokens="30B", mixtureFrom="s")
     [pod] = cluster.live_pods("mixturesearch/s", "prepare")
     assert (understood(pod)["target"], understood(pod)["prepare"]) == (
@@ -259,9 +271,9 @@ def test_a_search_outlives_a_failed_run_and_a_dataset_takes_its_mixture(cluster)
         True,
     )
     cluster.end(pod)
-    for number, pod in enumerate(cluster.live_pods("mixturesearch/s", "proxies", 8)):
+    for number, pod in enumerate(cluster.live_pods("mixturesearch/s", "proxies", 10)):
         if number == 3:
-            cluster.status("mixturesearch/s", progress="3/8")
+            cluster.status("mixturesearch/s", progress="3/10")
         cluster.end(pod, 2 * (number == 5))
     assert understood(pod)["index"] == "0"
     cluster.end(*cluster.live_pods("mixturesearch/s", "propose"), spearman=0.9)
@@ -283,16 +295,41 @@ def test_distilling_and_a_limit_that_an_upgrade_lifts_as_it_restarts_a_watcher(c
     assert yaml.safe_load(cluster.get("configmap", "mill-config")["data"]["recipe.yaml"]) == {
         "extends": "label-only"
     }
-    owner = before["metadata"]["ownerReferences"]
-    wait_until(
-        lambda: any(
-            p["metadata"]["ownerReferences"] != owner for p in cluster.live_pods("crawl/fresh", "submit")
-        ),
-        60,
-        0.3,
+    cluster.next_pods("crawl/fresh", "submit", before)
+    assert "fixed at shards: 1" in cluster.helm(
+        "upgrade", "mill", CHART, values=VALUES | {"shards": 2}, check=False
     )
     for pod in cluster.live_pods("trainingrun/student", "distill", 2):
         assert understood(pod)["output"] == "/models/student"
         cluster.end(pod)
     [pod] = cluster.live_pods("trainingrun/student", "label")
     assert (understood(pod)["model"], understood(pod)["name"]) == ("/models/student", "audience")
+
+
+def test_ranks_begin_again_together_until_they_have_failed_four_times_or_their_usage_is_wrong(cluster):
+    cluster.create("TrainingRun", "shaky", gpus=2, distill={"labels": ["x"], "student": "encoder"})
+    [pod], crash = cluster.live_pods("trainingrun/shaky", "distill"), {"error": "out of memory"}
+    for note in (crash, {"error": "it was stopped", "is_stopped": True}, crash, crash):
+        cluster.end(pod, 1, **note)
+        [pod] = cluster.next_pods("trainingrun/shaky", "distill", pod)
+    cluster.end(pod, 1, **crash)
+    cluster.kubectl(
+        "delete", "job", cluster.status("trainingrun/shaky", phase="Failed", message="out of memory")["job"]
+    )
+    cluster.end(
+        *cluster.next_pods("trainingrun/shaky", "distill", pod), 1, error="x is no label", is_usage=True
+    )
+    assert cluster.status("trainingrun/shaky", phase="Failed", message="x is no label")["failures"] == 0
+
+
+def test_a_dataset_cannot_name_files_or_stores(cluster):
+    tries = [{"stores": {"o": "/x"}}, {" stores.o": "/x"}, {"stores.o=/x #": 1}, {"weights.topic": "/x.json"}]
+    for number, settings in enumerate(
+        [*tries, {"decontaminate": {"sets": "/x"}}, {"decontaminate.sets": ["/x"]}]
+    ):
+        cluster.create("Dataset", f"nosy-{number}", tokens=5, settings=settings)
+        cluster.status(f"dataset/nosy-{number}", phase="Failed", message="only the chart")
+    cluster.create("Dataset", "clean", tokens=5, decontaminate=True)
+    assert understood(*cluster.live_pods("dataset/clean", "cut"))["changes"] == [
+        'decontaminate.sets="/inputs/evals"'
+    ]

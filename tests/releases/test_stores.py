@@ -14,7 +14,10 @@ from tests.samples import documents, rows_in, write_jsonl
 def test_it_opens_whole_and_work_goes_on_in_it(release, tmp_path):
     with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
-    store, rows = tmp_path / "store", list(map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines()))
+    store, rows = (
+        tmp_path / "store",
+        list(map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines())),
+    )
     assert [{key: new[key] for key in old} for new, old in zip(rows_in(store), rows, strict=True)] == rows
     manifest = (store / "datasets/default/manifest.json").read_bytes()
     crawlmill.mix(store, tokens="1k", format="jsonl")  # it would refuse a request that had changed

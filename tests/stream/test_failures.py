@@ -10,10 +10,13 @@ from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition
 from kafka.admin import ConfigResource
 
 import crawlmill
+from crawlmill.core.errors import CrawlmillError
 from crawlmill.data.epochs import read_epoch
 from crawlmill.models.fetch import fetch
+from crawlmill.runtime.stream.broker import load_broker
 from crawlmill.runtime.stream.envelope import new_envelope
 from crawlmill.runtime.stream.sender import Sender
+from crawlmill.runtime.stream.stream import open_stream
 from crawlmill.stages.ingest.sources import list_file, source_id
 from crawlmill.v1.envelope_pb2 import Envelope, Source
 from tests.samples import documents, rows_in, write_jsonl
@@ -107,6 +110,18 @@ def test_bad_sources_and_stray_messages_cost_nothing_else(cluster, tmp_path):
     cluster.submit(changed, "--wait", timeout=120)
     status = cluster.settle()
     assert (status.states, status.dead_letters) == ({"finished": 2, "damaged": 1, "given up": 3}, [])
+    cluster.submit(cut, tmp_path / "in/wrong.warc", "--wait", "--allow-damaged", timeout=120)
+    assert cluster.settle().states == status.states
+
+
+def test_no_topic_is_made_while_brokers_are_missing(cluster):
+    with (
+        pytest.raises(CrawlmillError, match="1 of its 3 brokers"),
+        open_stream(
+            cluster.store, load_broker(None, cluster.config).model_copy(update={"min_brokers": 3}), {}
+        ),
+    ):
+        pass
 
 
 @pytest.mark.parametrize("stage", ["quality", "mixer"])

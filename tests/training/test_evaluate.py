@@ -49,6 +49,29 @@ def test_shared_prefixes_give_the_likelihoods_of_plain_passes(pythia, monkeypatc
     )
 
 
+def test_a_shared_prefix_is_computed_once(pythia):
+    seen = []
+    with pythia._model.get_input_embeddings().register_forward_hook(
+        lambda _, ids, __: seen.append(ids[0].numel())
+    ):
+        pythia.likelihoods([[([*range(100)], [choice, 7, 8]) for choice in range(4)]])
+    assert sum(seen) == 99 + 4 * 3
+
+
+def test_a_task_file_never_scores_another_tasks_file(tmp_path):
+    for name in "ab":
+        write_jsonl(tmp_path / "data" / name / "test.jsonl", [{"context": "x", "continuation": name}])
+    entries = [
+        {"label": n, "dataset_uri": f"{n}/test.jsonl", "icl_task_type": "language_modeling"} for n in "abc"
+    ]
+    (file := tmp_path / "tasks.yaml").write_text(json.dumps({"icl_tasks": entries}))
+    found = [task.locate(tmp_path / "data") for task in choose_tasks([str(file)])]
+    assert found == [tmp_path / "data/a/test.jsonl", tmp_path / "data/b/test.jsonl", None]
+    file.write_text(json.dumps({"icl_tasks": entries * 2}))
+    with pytest.raises(UsageError, match="twice"):
+        choose_tasks([str(file)])
+
+
 def test_prompts_are_dclms(tmp_path):
     rows = [
         {"query": f" Q{n}? ", "choices": [f"a{n} ", "b"], "gold": 0, "category": "xy"[n % 2]}
@@ -106,6 +129,7 @@ def test_generated_answers_are_cleaned():
     [task] = choose_tasks(["gsm8k_cot"])
     assert is_accepted("so #### 3 #### The  Answer, 7!\n\nQ: #### 9", ["answer 7"], task)
     assert not is_accepted("7 #### 9", ["7"], task)
+    assert [is_accepted(f"so #### {letter}", ["A"], task) for letter in "AD"] == [True, False]
 
 
 def test_every_token_of_a_long_text_counts_once(pythia, monkeypatch):
@@ -144,7 +168,8 @@ def test_real_files_and_missing_ones(real_data, store):
     assert (len(found.tasks), len(found.missing)) == (17, 36)
     assert {name for name, value in found.aggregates.items() if value is not None} == {"mmlu"}
     assert (
-        json.loads(next(store.glob("runs/scored/*-evaluation.json")).read_text())["missing"] == found.missing
+        json.loads(next(store.glob("runs/scored/*-evaluation-*.json")).read_text())["missing"]
+        == found.missing
     )
 
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from itertools import combinations, islice
 
 import numpy as np
@@ -121,6 +122,8 @@ def test_tables_are_matched_by_name_and_index_however_they_are_saved(tmp_path, r
     assert fit(tmp_path / "w", odd, save("n2", [row[::-1] for row in weights[:9]], "\t")) == pytest.approx(
         clean
     )
+    numbered = [[f"{n}" if n else "Unnamed: 0", *row] for n, row in enumerate(weights)]
+    assert fit(save("w3", numbered), tmp_path / "l", save("n3", numbered[:9])) == pytest.approx(clean)
     for rows, cause in (
         ([*weights, [0, 1, 1, 1]], "twice"),
         ([*weights, [60, "x", 1, 1]], "a of run 60 is 'x'"),
@@ -163,7 +166,7 @@ def test_a_whole_search_goes_past_a_failed_run_and_proposes_what_the_pool_has(
     assert json.loads(command("regmix", "status", store, "whole", "--json").stdout)["finished"] == 12
 
 
-def test_a_search_is_pinned_and_refuses_what_cannot_be(store, tokenizer, tmp_path):
+def test_a_search_goes_on_only_as_it_began_and_refuses_what_cannot_be(store, tokenizer, tmp_path):
     begin(store, tokenizer, tmp_path, "pinned")
     assert begin(store, tokenizer, tmp_path, "pinned", runs=20).runs == 20
     for options, cause in (({"tokens": "10k"}, "another budget"), ({"mixture": "dclm"}, "another mixture")):
@@ -173,6 +176,12 @@ def test_a_search_is_pinned_and_refuses_what_cannot_be(store, tokenizer, tmp_pat
         begin(store, tokenizer, tmp_path, "large", mixture="dclm")
     with pytest.raises(CrawlmillError, match="0 of its runs"):
         crawlmill.propose_mixture(store, "pinned")
+    sizes, manifest = [], store / "datasets/regmix-pinned/manifest.json"
+    for tokens in (2000, 6000):  # a search of the same name must not take the old one's data
+        shutil.rmtree(store / "searches/pinned")
+        begin(store, tokenizer, tmp_path, "pinned", settings=PROXY | {"tokens": tokens})
+        sizes.append(json.loads(manifest.read_text())["tokens"])
+    assert sizes[1] > 2 * sizes[0]
 
 
 def test_later_runs_seek_the_optimum_apart_from_each_other_and_stop_when_it_settles(

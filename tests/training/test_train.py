@@ -121,6 +121,12 @@ def test_two_ranks_match_one_by_ddp_and_fsdp_and_resume_another_count(store, unb
     assert done.returncode == 0, done.stderr
     for kind in ("ddp", "fsdp"):
         torch.testing.assert_close(state(store, kind), state(store, "unbroken"), atol=2e-4, rtol=0)
+        assert train(store, kind).loss == pytest.approx(unbroken.loss, abs=1e-3)
+
+
+def test_a_cool_down_needs_a_dataset(store, unbroken):
+    with pytest.raises(CrawlmillError, match="no dataset to train on"):
+        crawlmill.train(store, None, name="cool", init="unbroken", settings={"cool_down": True})
 
 
 def test_bfloat16_follows_float32(store, unbroken, monkeypatch):
@@ -195,12 +201,17 @@ def test_each_pass_takes_every_token_once_wherever_it_starts():
         np.testing.assert_array_equal(Sequences(data, 8, 1).take(range(start, 3 * count, 2)), whole[start::2])
 
 
-def test_a_store_on_s3(s3_prefix, tokenizer):
+def test_a_store_on_s3(s3_prefix, tokenizer, tmp_path):
     crawlmill.mix(add(s3_prefix, hobby_pages(1, 30)), tokens=600, tokenizer=tokenizer, format="npy")
-    train(s3_prefix, "remote", settings={"tokens": 256}, checkpoint_minutes=0)
-    assert (
-        crawlmill.evaluate("remote", store=s3_prefix, perplexity="default").texts["default"].perplexity < 1000
+    crawlmill.mix(
+        add(local := tmp_path / "s", hobby_pages(1, 30)), tokens=600, tokenizer=tokenizer, format="npy"
     )
+    for place in (s3_prefix, local):
+        train(place, "twin", settings={"tokens": 256}, checkpoint_minutes=0)
+    remote, near = (
+        crawlmill.evaluate("twin", store=place, perplexity="default") for place in (s3_prefix, local)
+    )
+    assert remote.texts == near.texts
 
 
 def test_compare_tells_a_fitting_dataset_from_another(store, tokenizer, tmp_path):

@@ -28,6 +28,7 @@ shared:
       step: {type: string}
       job: {type: string}
       progress: {type: string}
+      failures: {type: integer}
       finishedSteps: {type: array, items: {type: string}}
       result: {type: object, x-kubernetes-preserve-unknown-fields: true}
       observedGeneration: {type: integer}
@@ -83,7 +84,7 @@ items:
                       items: {type: string, minLength: 1, maxLength: 1000}
                     watch: {type: boolean, description: "Go on submitting new files, and never complete."}
                     interval: {type: integer, minimum: 1, description: Seconds between listings.}
-                    allowDamaged: {type: boolean, description: Complete even if some files are damaged.}
+                    allowDamaged: {type: boolean, description: Complete even if some files are damaged or were given up.}
 
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
@@ -128,6 +129,7 @@ items:
                     sequenceTokens: *count
                     shardTokens: *count
                     seed: *seed
+                    decontaminate: {type: boolean, description: Against the files in the chart's evaluationData.}
                     allowShort: {type: boolean}
                     overwrite: {type: boolean}
                     parts: {type: integer, minimum: 1, maximum: 1000, default: 1}
@@ -255,4 +257,5 @@ items:
                         base: *hubModel
                         maxTokens: {type: integer, minimum: 16}
                         epochs: {type: integer, minimum: 1}
+                        overwrite: {type: boolean, description: "Replace the model of this name, which no recipe may be using."}
                         column: {type: string, pattern: '^[a-z][a-z0-9_]{0,39}$', description: Then label the pool under this name.}

@@ -21,7 +21,7 @@ metadata: {name: tiny}
 spec:
   gpus: 0
   nodes: 2
-  train: {dataset: best, scale: tiny}
+  train: {dataset: best, scale: tiny, settings: {epochs: 4}}
   evaluate: {perplexity: [held-out]}
 ---
 apiVersion: crawlmill.dev/v1alpha1

@@ -1,5 +1,12 @@
-# WebOrganizer's classifiers and an annotator on GPUs. Set store.url and hubTokenSecret too.
-recipe: {extends: weborganizer}
+# WebOrganizer's classifiers and an annotator on GPUs. Also set store.url, hubTokenSecret, and the claims
+# volumes.models and volumes.inputs, whose folder evals has the tasks' files.
+recipe:
+  extends: weborganizer
+  annotator:
+    questions:
+      - share: 0.001
+        taxonomy: {name: audience, question: "Who is this page written for?", classes: [Children, Any adult, Experts]}
+evaluationData: /inputs/evals
 kafka: {mode: strimzi, storage: {size: 500Gi}, resources: {requests: {cpu: "2", memory: 8Gi}, limits: {memory: 8Gi}}}
 shards: 8
 partitions: 64

@@ -31,6 +31,7 @@ sasl_plain_username: {{ $external.username | default nil | toJson }}
 ssl_cafile: {{ ternary "null" "/etc/kafka/ca.crt" (empty $external.caSecret) }}
 {{- else -}}
 bootstrap_servers: {{ .Release.Name }}-kafka{{ if eq .Values.kafka.mode "strimzi" }}-bootstrap{{ end }}:9092
+min_brokers: {{ ternary (min 3 .Values.kafka.replicas) 1 (eq .Values.kafka.mode "strimzi") }}
 {{- end -}}
 {{- end }}
 
@@ -38,6 +39,7 @@ bootstrap_servers: {{ .Release.Name }}-kafka{{ if eq .Values.kafka.mode "strimzi
 {{- define "crawlmill.streamOptions" -}}
 - --recipe=/etc/crawlmill/recipe.yaml
 - --kafka-config=/etc/crawlmill/kafka.yaml
+- --downloads={{ int .Values.downloads }}
 - --shards={{ int .Values.shards }}
 - --partitions={{ int .Values.partitions }}
 {{- range .Values.allowedInputs }}
@@ -70,7 +72,7 @@ tolerations: {{ concat ($values.tolerations | default list) $forGpus | toJson }}
 securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- $gpus := ternary (dict) (dict "limits" (dict "nvidia.com/gpu" .gpus)) (empty .gpus) }}
-resources: {{ mergeOverwrite (deepCopy .resources) $gpus | toJson }}
+resources: {{ mergeOverwrite (deepCopy (.resources | default dict)) $gpus | toJson }}
 {{- end }}
 
 {{- define "crawlmill.image" -}}
@@ -124,6 +126,9 @@ spec:
         - secretRef: {name: {{ . }}}
         {{- end }}
       env:
+        {{- if $hasGpus }}
+        - {name: CRAWLMILL_NEEDS_GPU, value: "1"}
+        {{- end }}
         {{- with $v.kafka.external.passwordSecret }}
         - {name: CRAWLMILL_KAFKA_PASSWORD, valueFrom: {secretKeyRef: {name: {{ . }}, key: password}}}
         {{- end }}

@@ -1,7 +1,14 @@
+{{- $layout := printf "shards: %d, partitions: %d" (int .Values.shards) (int .Values.partitions) }}
+{{- $first := lookup "v1" "ConfigMap" .Release.Namespace (print .Release.Name "-config") | default dict }}
+{{- if and (eq (include "crawlmill.store" .) (dig "data" "store" "" $first)) (ne $layout $first.data.layout) }}
+{{- fail (printf "this store is fixed at %s" $first.data.layout) }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "crawlmill.metadata" (list . "config") | nindent 2 }}
 data:
+  store: {{ include "crawlmill.store" . }}
+  layout: {{ quote $layout }}
   recipe.yaml: {{ toJson .Values.recipe | quote }}
   kafka.yaml: {{ include "crawlmill.kafka" . | quote }}
 ---

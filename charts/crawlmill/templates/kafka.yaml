@@ -71,6 +71,12 @@ spec:
   replicas: {{ int $kafka.replicas }}
   roles: [controller, broker]
   resources: {{ toJson $kafka.resources }}
+  template:
+    pod:
+      securityContext: {runAsNonRoot: true, fsGroup: 1001, seccompProfile: {type: RuntimeDefault}}
+      tolerations: {{ $kafka.tolerations | default list | toJson }}
+    kafkaContainer:
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   storage:
     type: persistent-claim
     size: {{ $kafka.storage.size }}

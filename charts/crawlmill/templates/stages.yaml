@@ -79,7 +79,7 @@ metadata: {{- include "crawlmill.metadata" (list $ $stage) | nindent 2 }}
 spec:
   scaleTargetRef: {name: {{ $.Release.Name }}-{{ $stage }}}
   minReplicaCount: {{ int $values.replicas }}
-  maxReplicaCount: {{ int $.Values.partitions }}
+  maxReplicaCount: {{ max $values.replicas (min $.Values.partitions (get $.Values.keda.maxReplicas $stage)) }}
   triggers:
     # Through Prometheus, since the topics' names hold an id that only the store knows.
     - type: prometheus

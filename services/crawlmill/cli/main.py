@@ -9,8 +9,21 @@ from typing import Annotated
 
 import typer
 
-from crawlmill.cli import ask, distill, fill, inspect, label, mix, orders, regmix, serve, stream, train
-from crawlmill.cli.terminal import print_error, show_logs
+from crawlmill.cli import (
+    ask,
+    distill,
+    fill,
+    inspect,
+    label,
+    mix,
+    orders,
+    recipes,
+    regmix,
+    serve,
+    stream,
+    train,
+)
+from crawlmill.cli.terminal import note_result, print_error, show_logs
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.startup import start_lean
 
@@ -32,6 +45,7 @@ for command in COMMANDS:
 app.add_typer(distill.app, name="distill")
 app.add_typer(regmix.app, name="regmix")
 app.add_typer(orders.app, name="orders")
+app.add_typer(recipes.app, name="recipe")
 
 
 def _print_version(wanted: bool) -> None:
@@ -62,5 +76,8 @@ def main() -> None:
         is_output = isinstance(error, OSError) and error.errno == errno.ENOSPC and not error.filename
         print_error(CrawlmillError("the output", "its disk is full", "Make room.") if is_output else error)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except Exception as error:
+        note_result(error=f"{type(error).__name__}: {error}"[:1500])  # torchrun's own traceback would bury it
+        raise
     finally:
         gc.freeze()  # or the interpreter collects several times on its way out

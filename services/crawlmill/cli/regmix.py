@@ -47,6 +47,8 @@ def search(
     regressor: Regressor = "gp",
     seed: Annotated[int, Option(help="Decides the mixtures and the proxies' data.")] = 42,
     candidates: Candidates = "500k",
+    micro_batch: shared.MicroBatch = None,
+    compile: shared.Compile = None,
     prepare: Annotated[
         bool, Option("--prepare", help="Only begin it, for `run` and `propose` elsewhere.")
     ] = False,
@@ -74,7 +76,8 @@ def search(
             progress=progress,
         )
         if not prepare:
-            searching.run_search(store, name, stopping=stop_on_signals(), progress=progress)
+            how = given(micro_batch=micro_batch, compile=compile)
+            searching.run_search(store, name, stopping=stop_on_signals(), progress=progress, **how)
     if not prepare:
         propose(store, name, candidates, json)
     elif json:

@@ -42,7 +42,7 @@ def submit(
         list[str] | None, Option(metavar="PREFIX", help="Refuse inputs that are not under it.")
     ] = None,
     allow_damaged: Annotated[
-        bool, Option("--allow-damaged", help="With --wait, a damaged file is no failure.")
+        bool, Option("--allow-damaged", help="A file that is damaged or was given up is no failure.")
     ] = False,
     downloads: shared.Downloads = shared.DOWNLOADS,
     shards: shared.Shards = None,
@@ -74,7 +74,7 @@ def submit(
     files = [] if watch else find_inputs(inputs, str(Store.at(store)), allow or ())
     with open_stream(store, broker, wishes) as stream:
         epoch = choose_epoch(stream.store, named)
-        send = partial(sending.submit, stream, epoch=epoch, downloads=downloads)
+        send = partial(sending.submit, stream, epoch=epoch, downloads=downloads, revives=not allow_damaged)
         if watch:
             print(f"Watching. A file is sent once it has not changed for {interval:g} s.", file=sys.stderr)
             _watch(
@@ -165,11 +165,12 @@ def _wait(
     with progress_display() as progress:
         for sources in await_sources(stream, {*submission.sent, *submission.finished}, earlier_letters):
             progress("Reading", round(1000 * sum(source.share for source in sources)), 1000 * len(sources))
-    records, damaged = sum(source.records for source in sources), sum(s.state == "damaged" for s in sources)
+    lossy = ("damaged", "given up")
+    records, damaged = sum(source.records for source in sources), sum(s.state in lossy for s in sources)
     print(f"The pool holds {records:,} records of them.", file=sys.stderr)
     if not submission.errors:
         note_result(sources=len(sources), records=records, damaged=damaged)
-    troubled = [s for s in sources if s.state not in ("finished", *["damaged"] * allow_damaged)]
+    troubled = [s for s in sources if s.state not in ("finished", *lossy * allow_damaged)]
     for source in troubled:
         cause = source.detail or "some of its batches are among the dead letters"
         print_error(CrawlmillError(source.path, cause, "See `crawlmill status`."))

@@ -12,6 +12,7 @@ from datetime import timedelta
 from pathlib import Path
 from threading import Event, Thread
 
+from crawlmill.core.errors import StoppedRunError, UsageError
 from crawlmill.core.gauges import set_gauge
 
 LOG_PROGRESS_SECONDS = 10
@@ -30,7 +31,8 @@ def print_json(content: object) -> None:
 
 def print_error(error: Exception) -> None:
     print(f"error: {printable(error)}", file=sys.stderr)
-    note_result(error=printable(error)[:1500])
+    kinds = {"is_usage": isinstance(error, UsageError), "is_stopped": isinstance(error, StoppedRunError)}
+    note_result(error=printable(error)[:1500], **kinds)
 
 
 def note_result(**facts: object) -> None:

@@ -32,5 +32,9 @@ class SupersededError(CrawlmillError):
     """Another process has committed in this one's place, so what this one holds is out of date."""
 
 
+class StoppedRunError(CrawlmillError):
+    """A training run was asked to end, and has saved a checkpoint."""
+
+
 class StoppingError(Exception):
     """The process was asked to end during long work, which stays for the next one."""

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from crawlmill.core.errors import UsageError
-from crawlmill.core.yaml_text import parse_yaml
+from crawlmill.core.yaml_text import line_of, parse_yaml
 
 
 class Settings(BaseModel):
@@ -19,13 +19,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
-    def checked(cls, tree: Any, subject: object, remedy: str) -> Self:
+    def checked(cls, tree: Any, subject: object, remedy: str, file: bytes = b"{}") -> Self:
+        """With the YAML `file` that the tree came from, each complaint names its line."""
         try:
             return cls.model_validate(tree)
         except ValidationError as error:
             # Of a union's complaints, the one that it is not a keyword only confuses.
             errors = [each for each in error.errors() if "literal[" not in str(each["loc"])]
-            causes = "; ".join(_describe(cls, each) for each in errors[:5])
+            causes = "; ".join(_place(file, each) + _describe(cls, each) for each in errors[:5])
             raise UsageError(subject, causes, remedy) from None
 
 
@@ -35,8 +36,13 @@ def unless_default(default: Any, **limits: Any) -> Any:
 
 
 def read_yaml(path: Path, subject: str, built_in: Iterable[str]) -> Any:
+    return read_yaml_file(path, subject, built_in)[0]
+
+
+def read_yaml_file(path: Path, subject: str, built_in: Iterable[str]) -> tuple[Any, bytes]:
+    """Its tree and its content."""
     try:
-        return parse_yaml(path.expanduser().read_bytes())
+        return parse_yaml(content := path.expanduser().read_bytes()), content
     except OSError as error:
         cause = f"it is neither built in nor a readable file ({error.strerror})"
         raise UsageError(subject, cause, f"Name a YAML file or one of {', '.join(built_in)}.") from None
@@ -60,6 +66,11 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest := starting or get_close_matches(name.lower(), by_case, 1):
         return f"did you mean {by_case[nearest[0]]}?"
     return f"there are {', '.join([*by_case.values()][:24])}" if by_case else "there is none"
+
+
+def _place(file: bytes, error: ErrorDetails) -> str:
+    line = line_of(file, (part for part in error["loc"] if "[" not in str(part)))
+    return f"line {line}: " if line else ""
 
 
 def _describe(section: type[BaseModel], error: ErrorDetails) -> str:

@@ -1,6 +1,7 @@
 """YAML as people mean it. By its version 1.1, `no` is false, `010` is 8, and a key may be repeated."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import yaml
@@ -32,3 +33,19 @@ class _Loader(yaml.SafeLoader):
 
 def parse_yaml(content: str | bytes) -> Any:
     return yaml.load(content, _Loader)
+
+
+def line_of(content: str | bytes, keys: Iterable[object]) -> int | None:
+    """Of the last of these nested keys, counting from 1."""
+    node, line = yaml.compose(content, _Loader), None
+    for key in keys:
+        places = {}
+        if isinstance(node, yaml.MappingNode):
+            places = {name.value: (name, value) for name, value in node.value if isinstance(name.value, str)}
+        elif isinstance(node, yaml.SequenceNode):
+            places = {str(number): (each, each) for number, each in enumerate(node.value)}
+        if str(key) not in places:
+            return None
+        start, node = places[str(key)]
+        line = start.start_mark.line + 1
+    return line

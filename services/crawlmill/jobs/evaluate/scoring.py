@@ -85,12 +85,15 @@ def score_texts(model: CausalModel, texts: Sequence[str]) -> TextScore:
 
 def is_accepted(output: str, accepted: Sequence[str], task: Task) -> bool:
     def plain(text: str) -> str:
-        return " ".join(re.sub(r"\b(a|an|the)\b", " ", _PUNCTUATION.sub(" ", text.lower())).split())
+        words = _PUNCTUATION.sub(" ", text.lower()).split()
+        # DCLM would leave nothing of the answer "A", and so accept any output.
+        return " ".join([word for word in words if word not in ("a", "an", "the")] or words)
 
     for stop in task.stops:
         output = output.partition(stop)[0]
+    clean = plain if task.normalises else str.strip
     answer = output.rpartition(task.answer_mark)[2] if task.answer_mark else output
-    return any(plain(answer).startswith(plain(each)) for each in accepted)
+    return any(clean(answer).startswith(clean(each) or each) for each in accepted)
 
 
 def _bits(found: Likelihood, item: Item) -> float:

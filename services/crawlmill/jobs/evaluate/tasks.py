@@ -1,5 +1,6 @@
 """Task definitions: DCLM's own, and those of a task file in its layout."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ _THEIR_NAMES = {
     "question_prelimiter": "opening",
     "cot_delimiter": "answer_mark",
     "early_stopping_criteria": "stops",
+    "do_normalization": "normalises",
     "has_categories": "by_category",
 }
 
@@ -40,12 +42,21 @@ class Task(Settings):
     answer_mark: str = ""  # between the reasoning and the answer
     stops: list[str] = Field([])
     by_category: bool = False
+    normalises: bool = True  # generated answers, before they are compared
 
     def locate(self, data: Path | None) -> Path | None:
         if (path := Path(self.file)).is_absolute() and path.is_file():
             return path
-        stem = path.name.removesuffix(".gz").removesuffix(".jsonl")
-        return _files_in(data).get(stem) if data else None
+        named = (
+            [each for each in sorted(data.rglob("*.jsonl*")) if _stem(each) == _stem(path)] if data else []
+        )
+        if len({each.parent for each in named}) > 1:  # only their folders tell them apart
+            if not path.is_absolute():
+                raise UsageError(
+                    self.name, f"it could be {named[0]} or {named[-1]}", "Give a narrower --data."
+                )
+            named = [each for each in named if each.parent.name == path.parent.name]
+        return next(iter(named), None)
 
 
 @cache
@@ -80,9 +91,12 @@ def _read_task_file(path: Path) -> list[Task]:
     entries = tree.get("icl_tasks") if isinstance(tree, dict) else None
     if not (entries and isinstance(entries, list) and all(isinstance(each, dict) for each in entries)):
         raise UsageError(path, "it has no list named icl_tasks", remedy)
-    return [
+    tasks = [
         Task.checked(each, f"{path}, task {each['name']}", remedy) for e in entries for each in _ours(e, path)
     ]
+    if twice := [name for name, count in Counter(task.name for task in tasks).items() if count > 1]:
+        raise UsageError(path, f"it lists {twice[0]} twice", "Give one entry a list as its num_fewshot.")
+    return tasks
 
 
 def _ours(entry: dict[str, Any], path: Path) -> list[dict[str, Any]]:
@@ -99,6 +113,5 @@ def _ours(entry: dict[str, Any], path: Path) -> list[dict[str, Any]]:
     return [found | {"name": f"{label}_{n}shot" if len(counts) > 1 else label, "shots": n} for n in counts]
 
 
-def _files_in(folder: Path) -> dict[str, Path]:
-    paths = sorted(folder.rglob("*.jsonl*"), reverse=True)
-    return {path.name.removesuffix(".gz").removesuffix(".jsonl"): path for path in paths}
+def _stem(path: Path) -> str:
+    return path.name.removesuffix(".gz").removesuffix(".jsonl")

@@ -9,7 +9,7 @@ from threading import Event
 
 import numpy as np
 
-from crawlmill.core.errors import UsageError
+from crawlmill.core.errors import StoppedRunError, UsageError
 from crawlmill.core.folder import BusyError
 from crawlmill.core.reporting import Progress
 from crawlmill.data.dataset import INDEX
@@ -28,7 +28,7 @@ from crawlmill.jobs.regmix.gaussian import Array
 from crawlmill.jobs.regmix.search import Search
 from crawlmill.jobs.regmix.start import target_file
 from crawlmill.jobs.regmix.steering import mixture_for
-from crawlmill.jobs.train.run import Run, StoppedRunError
+from crawlmill.jobs.train.run import Run
 from crawlmill.jobs.train.scales import Execution
 from crawlmill.jobs.train.sequences import TrainingData
 from crawlmill.models.neural.causal import CausalModel

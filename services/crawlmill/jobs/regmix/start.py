@@ -24,7 +24,7 @@ def start(
     search: Search, wish: Wish, runs: int, targets: Mapping[str, Path], progress: Progress | None
 ) -> None:
     store, name = search.store, f"{search.folder}/search.json"
-    if not store.files.exists(name):
+    if is_new := not store.files.exists(name):
         corpus = Corpus.open(store, wish.mixture.stores)
         domains = _domains(corpus, wish, progress)
         for file, digest in zip(targets.values(), wish.targets, strict=True):
@@ -40,11 +40,14 @@ def start(
         )
     if runs != record.runs:
         store.write_json(name, record.model_dump(mode="json") | {"runs": runs})
-    if not read_manifest(store, search.bank):
+    request, manifest = _bank_request(search), read_manifest(store, search.bank) or {}
+    # One that differs was left by a deleted search of this name.
+    if is_new or manifest.get("request") != request.digest():
         Cut(
             store,
-            _bank_request(search),
+            request,
             allow_short=True,
+            overwrite=True,
             pool_version=record.pool_version,
             progress=progress,
         ).run()

@@ -88,14 +88,22 @@ def fit_tables(
 def _read(path: Path) -> _Table:
     try:
         lines = [line for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-        delimiter = csv.Sniffer().sniff("".join(lines[:1]), ",;\t").delimiter
-        header, *rows = ([cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter))
-    except (OSError, UnicodeError, csv.Error) as error:
+        tables = [
+            [
+                [cell.strip() for cell in row]
+                for row in csv.reader(lines, delimiter=each, skipinitialspace=True)
+            ]
+            for each in ",;\t"
+        ]
+        header, *rows = max(tables, key=lambda table: "index" in map(str.lower, table[0]))
+    except (OSError, UnicodeError, csv.Error, IndexError) as error:
         raise UsageError(
             path, f"it cannot be read as a table ({error})", f"Save it as UTF-8 CSV. {_LAYOUT}"
         ) from None
     header = ["index" if name.lower() == "index" else name for name in header]
-    named = [name for name in header if name]
+    named = [
+        name for name in header if name and not name.startswith("Unnamed: ")
+    ]  # as pandas calls a blank one
     if "index" not in named or len({*named}) < len(named):
         raise UsageError(path, f"its columns are {', '.join(named)[:300]}", f"{_LAYOUT[:-1]}, each once.")
     found: dict[str, dict[str, str]] = {}

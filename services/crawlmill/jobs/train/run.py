@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.errors import CrawlmillError, StoppedRunError, UsageError
 from crawlmill.core.gauges import set_gauge
 from crawlmill.core.reporting import Progress
 from crawlmill.core.store import Store
@@ -154,10 +154,6 @@ class Run:
             if old.step < step and not (is_whole and old.note["is_lasting"]):
                 self.store.files.delete(f"{old.folder}/{NOTE}")
                 self.store.files.delete_folder(old.folder)
-
-
-class StoppedRunError(CrawlmillError):
-    """It was asked to end, and has saved a checkpoint."""
 
 
 def claim(store: Store, folder: str, scale: Scale, data: str | None, starts: Starts) -> None:

@@ -17,6 +17,7 @@ Request = tuple[Ids, Ids]
 
 LONGEST_CONTEXT = 2048  # DCLM's
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
+_CPU_BYTES = 6 << 30
 _BATCH_LOGITS = {"cpu": 1 << 24, "cuda": 1 << 29}
 
 
@@ -56,6 +57,11 @@ class CausalModel:
         self._model = load_pretrained(AutoModelForCausalLM, folder, remote_code, dtype).to(self._device)
         self._tokenizer, config = load_tokenizer(folder), self._model.config.get_text_config()
         self._takes, self._vocabulary = inspect.signature(self._model.forward).parameters, config.vocab_size
+        self._cache_name = next((name for name in ("cache", "past_key_values") if name in self._takes), None)
+        # A third of what is free, since spreading a cache over an item's choices copies it.
+        free = torch.cuda.mem_get_info(self._device)[0] if self._device.type == "cuda" else _CPU_BYTES
+        token_bytes = 2 * config.num_hidden_layers * config.hidden_size * dtype.itemsize
+        self._cached_tokens = free // 3 // token_bytes
         self.context = min(
             getattr(config, "max_position_embeddings", None) or LONGEST_CONTEXT, LONGEST_CONTEXT
         )
@@ -86,7 +92,7 @@ class CausalModel:
         order = sorted(range(len(prompts)), key=lambda place: -len(prompts[place]))
         while order:
             width = len(prompts[order[0]])
-            count = max(8 * _BATCH_TOKENS[self._device.type] // (width + most), 1)
+            count = max(min(8 * _BATCH_TOKENS[self._device.type], self._cached_tokens) // (width + most), 1)
             places, order = order[:count], order[count:]
             gaps = torch.tensor([[width - len(prompts[place])] for place in places])
             written = self._model.generate(
@@ -110,11 +116,7 @@ class CausalModel:
             continuation = continuation[1 - self.context :]
             requests.append(((context or [self.end])[len(continuation) - self.context :], continuation))
         inputs = list(dict.fromkeys((*context, *continuation)[:-1] for context, continuation in requests))
-        common = (
-            _common_length(min(inputs), max(inputs))
-            if len(inputs) > 1 and "past_key_values" in self._takes
-            else 0
-        )
+        common = _common_length(min(inputs), max(inputs)) if len(inputs) > 1 and self._cache_name else 0
         return _Item(place, requests, inputs, min(common, *(len(context) - 1 for context, _ in requests)))
 
     def _batches(self, items: list[_Item]) -> Iterator[list[_Item]]:
@@ -126,7 +128,8 @@ class CausalModel:
             logits = rows * (longest - min(each.unscored for each in batch)) * self._vocabulary
             needed = sum(each.shared + len(each.inputs) * (each.longest - each.shared) for each in batch)
             kind = self._device.type
-            return tokens <= min(_BATCH_TOKENS[kind], 1.3 * needed) and logits <= _BATCH_LOGITS[kind]
+            has_room = logits <= _BATCH_LOGITS[kind] and rows * longest <= self._cached_tokens
+            return has_room and tokens <= min(_BATCH_TOKENS[kind], 1.3 * needed)
 
         batch: list[_Item] = []
         for item in sorted(items, key=lambda each: (each.shared, each.unscored)):
@@ -138,12 +141,12 @@ class CausalModel:
 
     def _score(self, batch: list[_Item]) -> Iterator[list[Likelihood]]:
         shared, longest, options = batch[0].shared, max(each.longest for each in batch), {"use_cache": False}
-        if shared:
-            begun = self._forward(
-                [each.inputs[0][:shared] for each in batch], 1, use_cache=True
-            ).past_key_values
+        if shared and (name := self._cache_name):
+            begun = getattr(
+                self._forward([each.inputs[0][:shared] for each in batch], 1, use_cache=True), name
+            )
             begun.reorder_cache(self._tensor([n for n, each in enumerate(batch) for _ in each.inputs]))
-            options = {"past_key_values": begun, "use_cache": True}
+            options = {name: begun, "use_cache": True}
         # Padding on the right comes after all that is scored, so it changes nothing.
         rests = [(*ids[shared:], *[self.end] * (longest - len(ids))) for each in batch for ids in each.inputs]
         kept = longest - min(each.unscored for each in batch)

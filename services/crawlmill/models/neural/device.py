@@ -4,10 +4,15 @@ import os
 
 import torch
 
+from crawlmill.core.errors import CrawlmillError
+
 
 def choose_device() -> torch.device:
     """Under torchrun, the rank's GPU. Workers have no rank, so their process ids spread them."""
     if not torch.cuda.is_available():
+        if os.environ.get("CRAWLMILL_NEEDS_GPU"):
+            cause = "CRAWLMILL_NEEDS_GPU is set, and PyTorch finds none"
+            raise CrawlmillError("the GPU", cause, f"Check that the driver suits CUDA {torch.version.cuda}.")
         return torch.device("cpu")
     return torch.device("cuda", int(os.environ.get("LOCAL_RANK", os.getpid())) % torch.cuda.device_count())
 

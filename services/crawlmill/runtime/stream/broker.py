@@ -27,12 +27,15 @@ class Broker(Settings):
     sasl_plain_password: SecretStr | None = None
     request_timeout_ms: int = Field(20_000, ge=2000)
     session_timeout_ms: int = Field(20_000, ge=1000)  # until a silent replica's partitions go to the others
+    min_brokers: int = Field(
+        1, ge=1
+    )  # ours: a cluster that is still starting must not get topics with few replicas
 
     def client_options(self) -> dict[str, Any]:
         options = {
             name: value.get_secret_value() if isinstance(value, SecretStr) else value
             for name, value in self
-            if name != "session_timeout_ms"
+            if name not in ("session_timeout_ms", "min_brokers")
         }
         return options | {
             "bootstrap_timeout_ms": self.request_timeout_ms,

@@ -32,6 +32,6 @@ def open_stream(location: PathName, broker: Broker, wishes: dict[str, Any] | Non
     with reaching(broker), closing(KafkaAdminClient(**broker.client_options())) as admin:
         if wishes is not None:
             layout = settle_layout(store := Store.open_or_create(location), wishes)
-        topics = Topics(admin, layout)
+        topics = Topics(admin, layout, broker.min_brokers)
         topics.prepare(store)
         yield Stream(store, layout, broker, topics, Ledger(store))

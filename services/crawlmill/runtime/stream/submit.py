@@ -31,11 +31,13 @@ class Submission:
     errors: list[SourceError] = field(default_factory=list)
 
 
-def submit(stream: Stream, files: Sequence[Listed], epoch: Epoch, downloads: int) -> Submission:
+def submit(
+    stream: Stream, files: Sequence[Listed], epoch: Epoch, downloads: int, revives: bool = True
+) -> Submission:
     """A source that was sent before and is not finished is sent again. That is safe, and mends a lost send.
 
     One partition is read by one replica, a source at a time. So giving web sources to `downloads` partitions
-    caps the connections of all replicas together.
+    caps the connections of all replicas together. Unless it `revives`, a source that was given up counts as finished.
     """
     result, marks = Submission(), Pool(stream.store).marks
     by_id = _identify(files, stream.ledger.read(), result.errors)
@@ -44,8 +46,10 @@ def submit(stream: Stream, files: Sequence[Listed], epoch: Epoch, downloads: int
 
     def pin(entries: Mapping[str, Entry]) -> Entries:
         earlier = {id_: marks.get(id_) or entries.get(id_) for id_ in by_id}
+        given_up = set() if revives else {id_ for id_, entry in entries.items() if entry.given_up}
         return {
-            id_: Entry(by_id[id_], begun.epoch if begun else epoch.number) for id_, begun in earlier.items()
+            id_: Entry(by_id[id_], begun.epoch if begun else epoch.number, id_ in given_up)
+            for id_, begun in earlier.items()
         }
 
     pinned, epochs = stream.ledger.amend(pin), read_epochs(stream.store)
@@ -53,7 +57,7 @@ def submit(stream: Stream, files: Sequence[Listed], epoch: Epoch, downloads: int
         log.warning("%d input(s) were submitted under another recipe and stay so.", others)
     with closing(Sender(stream)) as sender:
         for id_, entry in pinned.items():
-            if id_ in marks and marks[id_].finished:
+            if entry.given_up or (id_ in marks and marks[id_].finished):
                 result.finished.append(id_)
                 continue
             envelope = new_envelope(stream.layout, epochs[entry.epoch], Source(id=id_, path=entry.file.path))

@@ -38,8 +38,8 @@ class Backlog:
 
 
 class Topics:
-    def __init__(self, admin: KafkaAdminClient, layout: Layout) -> None:
-        self._admin, self._layout = admin, layout
+    def __init__(self, admin: KafkaAdminClient, layout: Layout, min_brokers: int) -> None:
+        self._admin, self._layout, self._min_brokers = admin, layout, min_brokers
         self._readers = {layout.topic(reader): reader for reader in (*SERVICES, DEAD_LETTERS)}
 
     def prepare(self, store: Store) -> None:
@@ -109,7 +109,10 @@ class Topics:
         self._create()
 
     def _create(self) -> None:
-        copies = min(3, len(self._admin.describe_cluster()["brokers"]))
+        if (brokers := len(self._admin.describe_cluster()["brokers"])) < self._min_brokers:
+            cause = f"only {brokers} of its {self._min_brokers} brokers are up"
+            raise BrokerError("Kafka", cause, "Wait for the others, or lower min_brokers.")
+        copies = min(3, brokers)
         settings = _NEVER_EXPIRE | {
             "max.message.bytes": str(self._layout.message_bytes),
             "min.insync.replicas": str(min(copies, 2)),
