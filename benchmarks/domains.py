@@ -26,7 +26,7 @@ from crawlmill.stages.domains.stage import build_domains
 
 FOLDER = WORK / "domains"
 LABELS = ["input_topic", "input_format"]
-TUNING = {"max_tokens": 128, "epochs": 3}  # less than the defaults, for a CPU: a quarter of an hour
+TUNING = {"max_tokens": 128, "epochs": 3}  # less than the defaults, for a CPU: half an hour
 
 
 @cache

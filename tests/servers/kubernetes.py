@@ -52,6 +52,7 @@ class ControlPlane(ExitStack):
             tls_private_key_file=key,
             token_auth_file=folder / "tokens.csv",
             authorization_mode="RBAC",
+            kubelet_preferred_address_types="InternalIP",
             service_cluster_ip_range="10.96.0.0/24",
             service_account_issuer="https://kubernetes.default.svc",
             service_account_key_file=key,

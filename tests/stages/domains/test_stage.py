@@ -40,6 +40,11 @@ def test_a_fasttext_model_may_name_its_labels_by_id_or_without_spaces(tmp_path):
     assert len(set(expected)) == 3
 
 
+def test_weborganizers_short_names_are_known(tmp_path):
+    path = str(train_fasttext(tmp_path / "model", ("Docs.", "Q&A")))
+    assert {row["format"] for row in labelled(VOCABULARY, format=path)} == {"Documentation", "Q&A Forum"}
+
+
 def test_a_model_of_another_taxonomy_is_refused():
     with pytest.raises(UsageError, match=r"starter/format: .* is not a topic"):
         labelled([], topic="starter/format")

@@ -12,7 +12,7 @@ from crawlmill.core.rows import ROW_SCHEMA, STRING, kept, revise, with_extras
 from crawlmill.core.stage import Stage
 from crawlmill.models.classifier import Classifier
 from crawlmill.models.load import load_classifiers
-from crawlmill.models.taxonomies import TAXONOMIES
+from crawlmill.models.taxonomies import SHORT_NAMES, TAXONOMIES
 from crawlmill.models.together import predict_together
 from crawlmill.stages.domains.settings import DomainSettings
 
@@ -53,7 +53,7 @@ def _label_ids(labels: tuple[str, ...], axis: str, reference: str) -> NDArray[np
     """A label is an id or a name. Only letters and digits count, since fastText's labels hold no spaces."""
 
     def plain(label: str) -> str:
-        return re.sub(r"[\W_]", "", label).lower()
+        return re.sub(r"[\W_]", "", SHORT_NAMES.get(label, label)).lower()
 
     names = TAXONOMIES[axis]
     ids = {spelling: number for number, name in enumerate(names) for spelling in (plain(name), str(number))}
