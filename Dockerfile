@@ -22,10 +22,10 @@ COPY operators /source/operators
 
 FROM build AS build-cpu
 ARG TORCH_CPU_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --index-url "$TORCH_CPU_INDEX" 'torch>=2.13' && pip install '/source[distill,neural,operator,regmix,services]'
+RUN pip install --index-url "$TORCH_CPU_INDEX" 'torch>=2.13' && pip install '/source[distill,neural,operator,regmix,services,trafilatura]'
 
 FROM build AS build-gpu
-RUN pip install '/source[distill,neural,operator,regmix,services]'
+RUN pip install '/source[distill,neural,operator,regmix,services,trafilatura]'
 
 FROM base AS runtime
 # The kernels are compiled here, for any processor with AVX2 rather than for this one.

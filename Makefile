@@ -7,7 +7,7 @@ demo: $(BIN)/crawlmill
 	$(BIN)/crawlmill demo
 
 test: lint .tools/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/vllm --ignore tests/cluster
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --ignore tests/vllm --ignore tests/cluster
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -50,7 +50,7 @@ $(BIN)/crawlmill:
 
 .venv/installed: pyproject.toml | $(BIN)/crawlmill
 	$(BIN)/python -m pip install --quiet uv
-	$(INSTALL) --editable '.[distill,neural,operator,regmix,services]' --group dev
+	$(INSTALL) --editable '.[distill,neural,operator,regmix,services,trafilatura]' --group dev
 	touch $@
 
 # The servers and clients that the tests run against. Maven brings Java with it.

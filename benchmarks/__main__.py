@@ -7,7 +7,7 @@ from benchmarks.measure import QUIET, WORK
 
 os.environ.update(QUIET)  # before the libraries start their threads
 
-from benchmarks import domains, llm, mixing, pipeline, regmix, services, stages, training
+from benchmarks import domains, llm, mixing, pipeline, recipes, regmix, services, stages, training
 
 GROUPS = {
     group.__name__: group
@@ -17,6 +17,9 @@ GROUPS = {
         stages.heuristics,
         stages.dedup,
         stages.quality,
+        recipes.recipes,
+        recipes.readers,
+        recipes.extraction,
         pipeline.workers,
         pipeline.ceiling,
         pipeline.memory,

@@ -23,7 +23,7 @@ from crawlmill.stages.quality.settings import QualitySettings
 from crawlmill.stages.quality.stage import build_quality
 
 
-def _batches(source: Input) -> list[pa.Table]:
+def batches_of(source: Input) -> list[pa.Table]:
     return [
         piece.rows
         for path in source.files
@@ -31,7 +31,7 @@ def _batches(source: Input) -> list[pa.Table]:
     ]
 
 
-def _apply(stage: Stage, batches: list[pa.Table]) -> None:
+def apply_to(stage: Stage, batches: list[pa.Table]) -> None:
     for rows in batches:
         stage(rows)
 
@@ -39,7 +39,7 @@ def _apply(stage: Stage, batches: list[pa.Table]) -> None:
 def heuristics() -> Iterator[Line]:
     source = jsonl_files(1, PEER_TEXTS)
     stage = build_filters(load_recipe("heuristics-only").filters)
-    ours = source.megabytes / cpu_seconds(partial(_apply, stage, _batches(source)))
+    ours = source.megabytes / cpu_seconds(partial(apply_to, stage, batches_of(source)))
     theirs = peers.datatrove_rate("gopher", source)
     yield faster("Heuristics with line edits, against datatrove's Gopher filters", ours, theirs, 100)
 
@@ -48,7 +48,7 @@ def dedup() -> Iterator[Line]:
     source = jsonl_files(3)
     # Dolma cannot be timed without its reading of gzipped JSON, so ours is counted too.
     gzipped = as_one_gzip_stream(source)
-    ours = cpu_seconds(lambda: _apply(Dedup(DedupSettings(), Store.at(WORK), None), _batches(gzipped)))
+    ours = cpu_seconds(lambda: apply_to(Dedup(DedupSettings(), Store.at(WORK), None), batches_of(gzipped)))
     theirs, start = best_of(
         partial(peers.dolma_dedup, source), partial(peers.dolma_dedup, jsonl_files(1, TINY))
     )
@@ -58,7 +58,7 @@ def dedup() -> Iterator[Line]:
 
 def quality() -> Iterator[Line]:
     source, model = jsonl_files(1), str(peers.quality_model())
-    ours = cpu_seconds(partial(_apply, build_quality(QualitySettings(model=model)), _batches(source)))
+    ours = cpu_seconds(partial(apply_to, build_quality(QualitySettings(model=model)), batches_of(source)))
     lines = [" ".join(text.decode().strip().splitlines()) for _, text in texts()]
     theirs = cpu_seconds(partial(fasttext.load_model(model).predict, lines))
     yield faster(

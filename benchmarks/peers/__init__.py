@@ -60,6 +60,14 @@ def datatrove_rate(job: str, source: Input) -> float:
     return source.megabytes / float(cost.output.split()[-1])
 
 
+def datatrove_recipe(recipe: str, file: Path) -> dict:
+    return orjson.loads(
+        run_command(
+            _environment("datatrove") / "bin/python", HERE / "datatrove_recipes.py", recipe, file
+        ).output
+    )
+
+
 def language_models(*arguments: object) -> dict:
     cost = run_command(_environment("lm-eval") / "bin/python", HERE / "language_models.py", *arguments)
     return orjson.loads(cost.output.splitlines()[-1])

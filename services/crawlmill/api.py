@@ -16,7 +16,7 @@ from crawlmill.data.pool import Pool
 from crawlmill.data.request import load_tokenizer
 from crawlmill.data.stats import Stats, pool_stats
 from crawlmill.mixing import mix
-from crawlmill.recipe import load_recipe
+from crawlmill.recipe import load_recipe, remembering_recipe
 from crawlmill.runtime.local import fill_pool, total_work
 from crawlmill.runtime.workers import Workers, usable_cores
 from crawlmill.stages.ingest.sources import find_inputs
@@ -46,6 +46,7 @@ def run(
     *,
     recipe: PathName = "starter",
     settings: Mapping[str, Any] | None = None,
+    against: PathName | Sequence[PathName] = (),
     workers: int | None = None,
     limit: int | str | None = None,
     tokens: int | str | None = None,
@@ -56,7 +57,7 @@ def run(
     """Fill the pool of `store` from files, folders and globs. Run again, it goes on where it stopped.
 
     `settings` changes the recipe by dotted key, and `limit` stops at that many of the inputs' records.
-    With `tokens`, the dataset `default` is then cut as by `mix`.
+    With `tokens`, the dataset `default` is then cut as by `mix`. Text that is in `against` counts as a duplicate.
     """
     chosen = load_recipe(recipe, settings)
     if chosen.annotator:
@@ -69,12 +70,25 @@ def run(
         files = find_inputs(as_list(inputs), str(Store.at(store)))
         if not files:
             raise UsageError("inputs", "none was given", "Name a file, a folder or a glob.")
+        known = find_inputs(as_list(against), str(Store.at(store)))
+        if both := {file.path for file in known} & {file.path for file in files}:
+            raise UsageError(min(both), "it is an input, and in --against too", "Name it once.")
+        if known and not chosen.dedup:
+            raise UsageError("--against", f"the recipe {recipe} has no dedup", "Add --set 'dedup={}'.")
         epoch = chosen.as_epoch(os.fspath(recipe))
         opened = Store.open_or_create(store)
         on_work = counter(progress, "Reading", total_work(files))
         if budget:  # while the worker starts; `mix` finds it loaded
             tokenizer = epoch.models["tokenizer"][0]
             load_tokenizer(tokenizer.reference, tokenizer.digest, chosen.tokenizer.end_of_text)
+        if known:
+            on_known = counter(progress, "Remembering", total_work(known))
+            remembering = remembering_recipe(chosen)
+            past = fill_pool(
+                opened, known, remembering, remembering.as_epoch("existing"), processes, None, on_known
+            )
+            if past.errors:  # copies of what is missing would pass for good
+                raise past.errors[0]
         outcome = fill_pool(opened, files, chosen, epoch, processes, record_limit, on_work)
         processes.close()
         dataset, errors = None, list[CrawlmillError](outcome.errors)

@@ -18,7 +18,7 @@ from crawlmill.data.request import check_name
 from crawlmill.jobs import annotate as annotating
 from crawlmill.jobs.asking import Bill
 from crawlmill.jobs.label.columns import Labelled, label_pool
-from crawlmill.jobs.label.labellers import Source
+from crawlmill.jobs.label.labellers import BY_EMBEDDINGS, Source
 from crawlmill.models.fetch import MINILM, folder_reference, placed
 from crawlmill.models.llm import LlmOptions, servers_of
 from crawlmill.runtime.workers import usable_cores
@@ -142,22 +142,36 @@ def label(
     progress: Progress | None = None,
     **options: Any,
 ) -> list[Labelled]:
-    """Add columns from a `model`, `annotations` or `clusters`. With none, extend those that are there.
+    """Add columns from a `model`, `annotations`, `clusters`, a `score` or `hosts`. With none, extend those that are there.
 
-    The other options are `head`, `positive_label`, `remote_code`, `sample` and `seed`.
+    The other options are `head`, `positive_label`, `positives`, `remote_code`, `sample` and `seed`.
     """
     if not 0 <= part[0] < part[1]:
         raise UsageError("part", f"{part[0]}/{part[1]} is none", "Count from 0: two parts are 0/2 and 1/2.")
-    if options.get("clusters"):
+    if positives := options.get("positives"):
+        options["positives"] = [*map(placed, as_list(positives))]
+    if hosts := options.get("hosts"):
+        options["hosts"] = placed(os.fspath(hosts))
+    if bool(positives) != (options.get("score") == "likeness"):
+        raise UsageError("label", "--score likeness and --positives go together", "Give both or neither.")
+    if sum(bool(options.get(kind)) for kind in ("annotations", "clusters", "score", "hosts")) > 1:
+        raise UsageError("label", "it adds one kind of column at a time", "Give one of them.")
+    if options.get("score") not in (None, *BY_EMBEDDINGS) and not model:
+        raise UsageError(
+            "label", "this score needs a causal model", "Give --model, such as EleutherAI/pythia-160m."
+        )
+    if options.get("clusters") or options.get("score"):
         options["model"] = folder_reference(os.fspath(model or MINILM))
     elif model is not None:
         options["model"] = placed(os.fspath(model))
     source = Source.checked(options | {"name": name}, "label", "docs/domains.md lists the options.")
-    if source.model and source.annotations:
-        raise UsageError("label", "annotations need no model", "Give one or the other.")
+    if source.model and (source.annotations or source.hosts):
+        raise UsageError("label", "annotations and hosts need no model", "Give one or the other.")
     with reporting_disk_errors(store):
         corpus = Corpus.open(Store.open(store), {})
-        sources = [source] if source.model or source.annotations else _earlier_sources(corpus, name)
+        sources = (
+            [source] if source.model or source.annotations or source.hosts else _earlier_sources(corpus, name)
+        )
         return [
             label_pool(corpus, each, overwrite, part, workers or usable_cores(), progress) for each in sources
         ]

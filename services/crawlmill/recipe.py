@@ -7,17 +7,19 @@ from typing import Any, Self
 
 import orjson
 import xxhash
-from pydantic import model_validator
+from pydantic import ValidationError, model_validator
 
 from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.extras import require
 from crawlmill.core.settings import Settings, merge, nest, read_yaml_file, unless_default
 from crawlmill.core.store import PathName
 from crawlmill.data.epochs import Epoch, Model
+from crawlmill.dclm_recipe import from_dclm
 from crawlmill.models import fetch
 from crawlmill.stages.annotator.settings import AnnotatorSettings
 from crawlmill.stages.dedup.settings import DedupSettings
 from crawlmill.stages.domains.settings import DomainSettings
-from crawlmill.stages.ingest.filters.settings import FilterSettings
+from crawlmill.stages.ingest.filters.settings import FILE_ARGUMENTS, FilterSettings
 from crawlmill.stages.ingest.readers.settings import ReadSettings
 from crawlmill.stages.mixer.settings import TokenizerSettings
 from crawlmill.stages.quality.settings import QualitySettings
@@ -47,8 +49,18 @@ class Recipe(Settings):
                 )
         return self
 
+    def unchecked_language(self) -> str | None:
+        """The one that its rules or models are meant for, if nothing keeps other languages out."""
+        rules = self.filters
+        if rules and (rules.language or any(step["func"] == "language_filter" for step in rules.steps)):
+            return None
+        sections = (rules.heuristics if rules else None, self.quality, self.domains)
+        return next((each.language for each in sections if each), None)
+
     def as_epoch(self, name: str) -> Epoch:
         """Not yet numbered. Fetches every model, so a missing one is an error before any work."""
+        if self.read.extractor == "trafilatura":
+            require("trafilatura", "read.extractor")
         models = {
             title: [Model(fetch.placed(file), fetch.digest(file)) for file in section.files()]
             for title, section in self
@@ -76,6 +88,14 @@ def load_recipe(name: PathName, changes: Mapping[str, Any] | None = None) -> Rec
     return changed_recipe(name, tree, changes, file)
 
 
+def remembering_recipe(recipe: Recipe) -> Recipe:
+    """As `existing`, with this recipe's reader, dedup and tokenizer."""
+    dedup = recipe.dedup and recipe.dedup.model_copy(update={"remember_only": True})
+    return recipe.model_copy(
+        update={"dedup": dedup, **dict.fromkeys(("filters", "quality", "domains", "annotator"))}
+    )
+
+
 def changed_recipe(
     name: PathName, given: dict[str, Any], changes: Mapping[str, Any] | None, file: bytes = b"{}"
 ) -> Recipe:
@@ -86,13 +106,26 @@ def changed_recipe(
 
 
 def _read_tree(name: str) -> tuple[dict[str, Any], bytes]:
-    tree, file = read_yaml_file(BUILT_IN.get(name, Path(name)), f"recipe {name}", BUILT_IN)
+    """And the file's content, for the lines of mistakes."""
+    path, _, source = (name, "", "") if os.path.exists(name) else name.partition("#")  # noqa: PTH110
+    tree, file = read_yaml_file(BUILT_IN.get(name, Path(path)), f"recipe {name}", BUILT_IN)
+    if isinstance(tree, list):
+        tree = from_dclm(tree, Path(path).expanduser(), source)
     if not isinstance(tree, dict):
         raise UsageError(f"recipe {name}", "it is not a mapping of sections", "See docs/recipes.md.")
-    base = str(tree.pop("extends", "starter"))
-    if base not in BUILT_IN:
+    if (base := tree.pop("extends", None if _is_whole(tree) else "starter")) is None:
+        return tree, file
+    if str(base) not in BUILT_IN:
         raise UsageError(f"recipe {name}", f"it extends {base!r}", f"Name one of {', '.join(BUILT_IN)}.")
-    return tree if base == "starter" else merge(_read_tree(base)[0], tree), file
+    return merge(_read_tree(base)[0], tree), file
+
+
+def _is_whole(tree: dict[str, Any]) -> bool:
+    """As an epoch's file is. It must not gain what `starter` has gained since it was written."""
+    try:
+        return Recipe.model_validate(tree).model_dump(mode="json") == tree
+    except ValidationError:
+        return False
 
 
 def _with_places(tree: Any, places: dict[str, str], key: str = "") -> Any:
@@ -100,4 +133,8 @@ def _with_places(tree: Any, places: dict[str, str], key: str = "") -> Any:
         return {n: _with_places(value, places, key if key == "others" else n) for n, value in tree.items()}
     if isinstance(tree, list):
         return [_with_places(value, places, key) for value in tree]
-    return places.get(tree, tree) if key in ("model", "files", "topic", "format", "others") else tree
+    return (
+        places.get(tree, tree)
+        if key in ("model", "files", "topic", "format", "others", *FILE_ARGUMENTS)
+        else tree
+    )

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import crawlmill
+from crawlmill.recipe import load_recipe
 from tests.samples import documents, rows_in, write_jsonl
 
 
@@ -19,6 +20,8 @@ def test_it_opens_whole_and_work_goes_on_in_it(release, tmp_path):
         list(map(json.loads, (tmp_path / "rows.jsonl").read_text().splitlines())),
     )
     assert [{key: new[key] for key in old} for new, old in zip(rows_in(store), rows, strict=True)] == rows
+    begun_under = load_recipe(store / "epochs/1.yaml").as_epoch("")  # an unfinished source needs it
+    assert begun_under.digest == json.loads((store / "epochs/1.json").read_text())["digest"]
     manifest = (store / "datasets/default/manifest.json").read_bytes()
     crawlmill.mix(store, tokens="1k", format="jsonl")  # it would refuse a request that had changed
     assert (store / "datasets/default/manifest.json").read_bytes() == manifest

@@ -169,7 +169,7 @@ def test_a_name_that_is_not_utf8_and_a_fault_in_a_reader_cost_only_their_files(t
         write_jsonl(tmp_path / f"in/{name}.jsonl", [{"text": name[:3]}])
     (tmp_path / "sitecustomize.py").write_text(
         "from crawlmill.stages.ingest.readers import jsonl\nreal = jsonl.rows_of\n"
-        "jsonl.rows_of = lambda record: 1 / 0 if b'fau' in record.body else real(record)"
+        "jsonl.rows_of = lambda record, names: 1 / 0 if b'fau' in record.body else real(record, names)"
     )
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(crawlmill.IncompleteRunError) as caught:

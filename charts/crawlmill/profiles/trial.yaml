@@ -8,4 +8,4 @@ dedup: {resources: *small}
 quality: {resources: *small}
 domains: {resources: *small}
 mixer: {resources: *small}
-jobs: {maxGpus: 0, cpu: {resources: {requests: {cpu: 200m, memory: 1Gi}, limits: {memory: 4Gi}}}}
+jobs: {maxGpus: 0, cpu: {resources: {requests: {cpu: 100m, memory: 1Gi}, limits: {memory: 4Gi}}}}

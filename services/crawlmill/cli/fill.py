@@ -37,6 +37,10 @@ def run(
     store: StorePlace,
     recipe: Annotated[str, Option(help=RECIPES)] = "starter",
     changes: Changes = None,
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT", help="A corpus that you have already, whose text counts as seen."),
+    ] = None,
     workers: WorkerCount = None,
     limit: Annotated[str | None, Option(metavar="N", help="Stop at the inputs' first N records.")] = None,
     tokens: Annotated[
@@ -60,6 +64,7 @@ def run(
                 store,
                 recipe=recipe,
                 settings=parse_changes(changes),
+                against=against or (),
                 workers=workers,
                 limit=limit,
                 tokens=tokens,

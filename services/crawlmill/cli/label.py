@@ -23,7 +23,14 @@ def label(
     ] = None,
     annotations: Annotated[str | None, Option(metavar="NAME", help="Use an LLM's answers instead.")] = None,
     clusters: Annotated[int | None, Option(metavar="K", help="Make so many k-means domains instead.")] = None,
-    sample: Annotated[str, Option(metavar="N", help="Documents that the clusters are fitted to.")] = "100k",
+    score: Annotated[
+        str | None, Option(help="Instead: perplexity, top-logits, likeness or uniqueness.")
+    ] = None,
+    positives: Annotated[
+        list[str] | None, Option(metavar="INPUT", help="The text that likeness is to.")
+    ] = None,
+    hosts: Annotated[str | None, Option(metavar="TABLE", help="Use a score for each host instead.")] = None,
+    sample: Annotated[str, Option(metavar="N", help="The most documents that a fit embeds.")] = "100k",
     seed: Annotated[int, Option(min=0, max=2**31 - 1, help="Decides the clusters.")] = 0,
     remote_code: shared.RemoteCode = False,
     part: Annotated[
@@ -39,7 +46,7 @@ def label(
     from crawlmill.core.sizes import parse_count
 
     if remove:
-        if not name or model or annotations or clusters:
+        if not name or model or annotations or clusters or score or hosts:
             raise UsageError("--remove", "it takes a --name, and nothing to add", "Give only that.")
         labelling.remove_label(store, name)
         return
@@ -56,7 +63,13 @@ def label(
             seed=seed,
             remote_code=remote_code,
             **shared.given(
-                head=head, positive_label=positive_label, annotations=annotations, clusters=clusters
+                head=head,
+                positive_label=positive_label,
+                annotations=annotations,
+                clusters=clusters,
+                score=score,
+                positives=positives,
+                hosts=hosts,
             ),
         )
     if json:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from crawlmill.core.errors import UsageError
 
-RECIPES = "starter, dclm-baseline, weborganizer, heuristics-only, label-only, or a YAML file."
+RECIPES = "One of `crawlmill recipe list`, or a YAML file of ours or of DCLM's."
 DOWNLOADS, CONCURRENCY, TIMEOUT = 8, 256, 1800
 
 Inputs = Annotated[

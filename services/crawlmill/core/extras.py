@@ -11,6 +11,7 @@ _MODULES = {
     "neural": ("torch", "transformers"),
     "regmix": ("lightgbm", "scipy"),
     "services": ("kafka", "crc32c", "grpc_health", "grpc_reflection", "prometheus_client"),
+    "trafilatura": ("trafilatura",),
 }
 
 
@@ -18,6 +19,6 @@ def require(extra: str, purpose: object) -> None:
     if missing := [name for name in _MODULES[extra] if not find_spec(name)]:
         remedy = f"Install Crawlmill with its extra [{extra}]."
         raise UsageError(purpose, f"it needs {missing[0]}, which is not installed", remedy)
-    if extra != "services":
+    if extra not in ("services", "trafilatura"):
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the hub's client is imported
         allow_pandas()

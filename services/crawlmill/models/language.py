@@ -1,5 +1,8 @@
 """Resiliparse's language detector as a classifier."""
 
+import logging
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -7,6 +10,8 @@ from resiliparse.parse.lang import detect_fast, supported_langs
 
 from crawlmill.text.buffers import buffers
 from crawlmill.text.english import count_english_words
+
+log = logging.getLogger(__name__)
 
 UNKNOWN = "unknown"
 # English that is mostly names and numbers is far from every language's profile, and often a little nearer to
@@ -31,6 +36,17 @@ class ResiliparseLanguage:
             self.labels.index(_detect(text or "")) for text in texts.filter(is_unclear).to_pylist()
         ]
         return np.eye(len(self.labels), dtype=np.float32).take(columns, axis=0)
+
+
+def warn_of_other_language(texts: pa.Array, meant: str) -> None:
+    """If a third of those that are long enough to tell have another in common."""
+    found = Counter(_detect(text[:2000]) for text in texts.to_pylist() if len(text) > 200)
+    for language, count in found.items():
+        if language not in (meant, UNKNOWN) and 3 * count >= found.total():
+            cause = (
+                f"Much of the text is '{language}', but the recipe's rules or models are meant for '{meant}'."
+            )
+            log.warning("%s Do not trust their verdicts on it, or set filters.language.", cause)
 
 
 def _detect(text: str) -> str:

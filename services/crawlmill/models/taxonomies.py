@@ -68,7 +68,12 @@ FORMATS = (
 
 TAXONOMIES = {"topic": TOPICS, "format": FORMATS}
 # As WebOrganizer's own files shorten some.
-SHORT_NAMES = {"Docs.": "Documentation", "Support": "Customer Support", "Legal": "Legal Notices", "Q&A": "Q&A Forum"}
+SHORT_NAMES = {
+    "Docs.": "Documentation",
+    "Support": "Customer Support",
+    "Legal": "Legal Notices",
+    "Q&A": "Q&A Forum",
+}
 _BUILT_IN = {name: Path(__file__).parents[1] / "taxonomies" / f"{name}.yaml" for name in TAXONOMIES}
 
 

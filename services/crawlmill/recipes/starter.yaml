@@ -1,3 +1,4 @@
-# DCLM's steps with their defects fixed, and the small models that ship with Crawlmill.
-# Every setting's default is this recipe's.
-{}
+# DCLM's steps with their defects fixed, masked addresses, and the small models that ship with Crawlmill.
+extends: null
+read: {extractor: tuned}
+filters: {personal_data: {}}

@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from crawlmill.core.errors import UsageError
 from crawlmill.core.guard import Guard
-from crawlmill.core.rows import sign_drops
+from crawlmill.core.rows import kept, sign_drops
 from crawlmill.core.stage import Stage
 from crawlmill.core.store import Store
 from crawlmill.data.epochs import Epoch
 from crawlmill.data.rewrite_files import rewrite_file
+from crawlmill.models.language import warn_of_other_language
 from crawlmill.recipe import Recipe, check_models
 from crawlmill.runtime.isolate import apply_isolated
 from crawlmill.stages.dedup.stage import Fingerprints, fingerprint
@@ -48,6 +49,8 @@ class Tasks:
         piece = read(part, self._recipe.read, guard)
         section = "rewrite" if rewrite_file(part.source.path) else "read"
         rows = self._apply(guard, sign_drops(piece.rows, section), "filters")
+        if meant := self._recipe.unchecked_language():
+            warn_of_other_language(kept(piece.rows.slice(0, 16), "text"), meant)
         dedup = self._recipe.dedup
         return replace(piece, rows=rows), fingerprint(rows, dedup) if dedup and for_dedup else None
 

@@ -27,6 +27,23 @@ def measure_repetition(texts: pa.Array, max_n: int) -> Repetition:
     return Repetition(_measure(data, offsets, room, SALT, top, repeated), top, repeated)
 
 
+def count_segments(texts: pa.Array, alnum_only: bool) -> Integers:
+    """Of the words as `split_words` finds them."""
+    data, offsets = buffers(texts)
+    return _count_segments(data, offsets, alnum_only, int(np.diff(offsets).max(initial=0)) + 1)
+
+
+@kernel
+def _count_segments(data: Bytes, offsets: Integers, alnum_only: bool, room: int) -> Integers:
+    counts, hashes = np.empty(len(offsets) - 1, np.int64), np.empty(room, np.uint64)
+    lengths, starts = np.empty(room, np.int64), np.empty(room, np.int64)
+    for place in range(len(counts)):
+        counts[place] = split_words(
+            data, offsets[place], offsets[place + 1], alnum_only, hashes, lengths, starts
+        )
+    return counts
+
+
 @kernel
 def _measure(
     data: Bytes, offsets: Integers, room: int, salt: np.uint64, top: Integers, repeated: Integers

@@ -65,7 +65,7 @@ def distill_quality(
     # Those that `rewrite` chose for their promise are no fair sample of rewrites.
     negatives = {"origin": "rewrite", "chosen": "random"} if of_rewrites else {}
     mixture = Mixture.model_validate({"where": negatives})
-    good = _draw(_read_texts(positives), examples, seed)
+    good = _draw(texts_of(positives), examples, seed)
     pooled = sample_texts(corpus, mixture, len(good) + SPARE_NEGATIVES, seed)
     bad = sorted(set(map(_example, pooled)) - {"", *good})
     random.Random(seed).shuffle(bad)
@@ -92,7 +92,7 @@ def distill_quality(
     return QualityReport(count - held_out, held_out, auc(high, low), float(np.mean([high > 0.5, low <= 0.5])))
 
 
-def _read_texts(inputs: Sequence[str]) -> Iterator[str]:
+def texts_of(inputs: Sequence[str]) -> Iterator[str]:
     for listed in find_inputs(inputs):
         unusable = 0
         for piece in read_source(open_source(listed), ReadSettings()):

@@ -91,10 +91,9 @@ def _check_free(store: Store, new: Labels, present: list[Labels], overwrite: boo
                 f"Give another --name, or first run `crawlmill label STORE --name {other.name} --remove`."
             )
             raise UsageError(store, f"it has a column {min(shared)} already", remedy)
-    # More annotations under the same name are no other model.
-    is_same = earlier and (
-        earlier.digest == new.digest or ("annotations" in new.source and earlier.source == new.source)
-    )
+    # More annotations under the same name are no other model, and nor is a larger pool to be unique in.
+    can_grow = "annotations" in new.source or new.source.get("score") == "uniqueness"
+    is_same = earlier and (earlier.digest == new.digest or (can_grow and earlier.source == new.source))
     if earlier and not (is_same or overwrite):
         cause = f"its column {new.name} comes from another model"
         raise CrawlmillError(store, cause, "Pass --overwrite to replace it, or give another --name.")

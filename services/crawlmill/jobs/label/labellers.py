@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +21,11 @@ from crawlmill.models.card import ColumnName
 from crawlmill.models.classifier import Classifier
 from crawlmill.models.fetch import digest
 from crawlmill.models.load import UNNAMED, choose_head, load_heads
+from crawlmill.models.scorer import scorer_from
 from crawlmill.models.taxonomies import TAXONOMIES, whole_taxonomy
 from crawlmill.stages.domains.stage import columns_from
-from crawlmill.stages.quality.stage import scorer_from
+
+BY_EMBEDDINGS = ("likeness", "uniqueness")
 
 
 class Source(Settings):
@@ -34,6 +37,9 @@ class Source(Settings):
     positive_label: str | None = None
     remote_code: bool = False
     annotations: str | None = None
+    score: Literal["perplexity", "top-logits", "likeness", "uniqueness"] | None = None
+    positives: list[str] = Field([])  # for likeness
+    hosts: str | None = None
     clusters: int | None = Field(None, ge=2)
     sample: int = 100_000  # documents that the clusters are fitted to
     seed: int = 0
@@ -52,7 +58,24 @@ def choose_labeller(corpus: Corpus, source: Source) -> tuple[str, Labeller]:
     name = source.name
     if source.annotations:
         return (name := name or source.annotations), _from_annotations(corpus, source.annotations, name)
+    if source.hosts:
+        from crawlmill.jobs.label.hosts import host_labeller
+
+        return (name := name or "host_score"), host_labeller(source.hosts, name)
     assert source.model
+    if source.score:
+        require("neural", "--score")
+        require("distill", "--score")
+        from crawlmill.jobs.label import scores
+
+        name = name or {"perplexity": "log_likelihood", "top-logits": "top_logits"}.get(
+            source.score, source.score
+        )
+        if source.score in BY_EMBEDDINGS:
+            return name, (scores.by_likeness if source.score == "likeness" else scores.by_uniqueness)(
+                corpus, source, name
+            )
+        return name, scores.by_causal_model(source, name)
     if source.clusters:
         require("neural", "--clusters")
         require("distill", "--clusters")
@@ -78,6 +101,17 @@ def choose_labeller(corpus: Corpus, source: Source) -> tuple[str, Labeller]:
         raise UsageError(source.model, "a score needs one head", f"Give --head, of: {', '.join(heads)}.")
     named = {f"{name}_{head}" if name else head: classifier for head, classifier in heads.items()}
     return name or "_".join(heads)[:40], _from_classifiers(named, source.model, digest(source.model))
+
+
+def score_labeller(
+    name: str, identity: str, score: Callable[[pa.Table], Any], reads: tuple[str, ...] = ("text",)
+) -> Labeller:
+    return Labeller(
+        {name: None},
+        identity,
+        lambda rows: _scores(name, pa.array(score(rows), pa.float64()), identity),
+        reads,
+    )
 
 
 def _texts(rows: pa.Table) -> tuple[pa.Array, pa.Array]:

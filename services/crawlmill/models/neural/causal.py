@@ -110,6 +110,11 @@ class CausalModel:
                 texts[place] = self._tokenizer.decode(ids, skip_special_tokens=True)
         return texts
 
+    @torch.inference_mode()
+    def top_logits(self, ids: Ids, count: int) -> float:
+        """The mean of the largest few at each position."""
+        return float(self._forward([ids], len(ids), use_cache=False).logits.float().topk(count).values.mean())
+
     def _item(self, place: int, group: Sequence[Request]) -> _Item:
         requests = []
         for context, continuation in group:

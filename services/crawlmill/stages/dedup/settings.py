@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from crawlmill.core.settings import Settings
+from crawlmill.core.settings import Settings, unless_default
 
 
 class DedupSettings(Settings):
@@ -12,3 +12,4 @@ class DedupSettings(Settings):
         0.01, ge=1e-6, le=0.1
     )  # for one n-gram, with the filter at its fullest
     memory_mib: int = Field(4096, ge=1, le=1 << 20)  # beyond it, the oldest n-grams are forgotten
+    remember_only: bool = unless_default(False)  # every document is dropped, and its later copies with it

@@ -31,6 +31,12 @@ class Dedup:
     def __call__(self, rows: pa.Table, prepared: Fingerprints | None = None) -> pa.Table:
         keys, first_keys, first_paragraphs, spans = prepared or fingerprint(rows, self.filter.settings)
         hits = self.filter.admit(keys, first_keys, first_paragraphs)
+        if self.filter.settings.remember_only:
+            count = len(first_paragraphs) - 1
+            rows = revise(
+                rows, dropped_by=["existing_corpus"] * count, drop_detail=["it is only remembered"] * count
+            )
+            return sign_drops(rows, "dedup")
         threshold = self.filter.settings.threshold
         is_cut = hits / np.diff(first_keys) > threshold
         if not is_cut.any():

@@ -12,11 +12,11 @@ from crawlmill.core.files import content_digest, is_unicode
 from crawlmill.core.source import Listed, Source
 from crawlmill.data.rewrite_files import rewrite_file
 from crawlmill.stages.ingest.fetch import addresses, disk, listings
-from crawlmill.stages.ingest.fetch.addresses import is_capped, is_url
+from crawlmill.stages.ingest.fetch.addresses import HUB, is_capped, is_url
 from crawlmill.stages.ingest.fetch.disk import list_file
 from crawlmill.stages.ingest.fetch.failures import MissingError, reporting_io_errors
 from crawlmill.stages.ingest.fetch.files import identify, open_file, service_of
-from crawlmill.stages.ingest.readers.formats import KNOWN_NAMES, format_of, is_listing
+from crawlmill.stages.ingest.readers.formats import KNOWN_NAMES, SINGLE, format_of, is_listing
 
 __all__ = ["find_files", "find_inputs", "is_capped", "list_file", "open_source", "source_id"]
 
@@ -36,16 +36,21 @@ def find_inputs(
     files: dict[str, Listed] = {}
     skipped: set[str] = set()
     for given in (os.fspath(each) for each in inputs):
-        name = addresses.source_name(given) if is_url(given) else given
+        name = addresses.source_name(given) if is_url(given) and not given.startswith(HUB) else given
         matches = _expand(name, excluded, prefixes)
-        found = {file.path: file for file, is_named in matches if is_named or format_of(file.path)}
+        # Beside shards, a text or HTML file is their README, licence or index.
+        has_shards = any(format_of(file.path) not in (None, *SINGLE) for file, _ in matches)
+        unwanted = (None, *SINGLE * has_shards)
+        found = {
+            file.path: file for file, is_named in matches if is_named or format_of(file.path) not in unwanted
+        }
         if not found:
             raise NothingFoundError(name, "no input file was found there", f"Check the path. {KNOWN_NAMES}")
         files |= {path: file for path, file in found.items() if file.stamp or path not in files}
         skipped.update(file.path for file, _ in matches)
     if names := sorted(skipped - files.keys()):
         shown = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
-        log.warning("Skipped %d file(s) of no known format: %s", len(names), shown)
+        log.warning("Skipped %d file(s) of no known format, or loose among shards: %s", len(names), shown)
     return sorted(files.values(), key=lambda file: file.path.split("/"))
 
 
@@ -73,6 +78,11 @@ def _expand(name: str, excluded: list[str], allowed: tuple[str, ...]) -> list[tu
 def _find(name: str, excluded: list[str], allowed: tuple[str, ...]) -> Iterator[tuple[Listed, bool]]:
     if "\0" in name:
         raise UsageError(ascii(name), "a path cannot hold a null character", "Check the path.")
+    if name.startswith(HUB):
+        from crawlmill.stages.ingest.fetch import hub
+
+        yield from hub.find(name, allowed)
+        return
     if not is_url(name):
         yield from disk.find(name, excluded, allowed)
         return

@@ -9,7 +9,7 @@ from resiliparse.extract.html2text import extract_plain_text
 
 from crawlmill.core.guard import CRASHED, NO_RECORD, Guard
 from crawlmill.core.source import START
-from crawlmill.stages.ingest.readers import pages
+from crawlmill.stages.ingest.readers import extractors
 from crawlmill.stages.ingest.readers.read import plan, read
 from crawlmill.stages.ingest.readers.settings import ReadSettings
 from crawlmill.stages.ingest.sources import list_file, open_source
@@ -156,7 +156,7 @@ def test_the_guard_knows_each_page_and_a_blamed_one_is_not_parsed(tmp_path, monk
         watched.append(current[0])
         return extract_plain_text(html, **options)
 
-    monkeypatch.setattr(pages, "extract_plain_text", spy)
+    monkeypatch.setattr(extractors, "extract_plain_text", spy)
     [part] = plan(open_source(list_file(path)), START, ReadSettings())
     rows = read(part, ReadSettings(), Guard({1: CRASHED}, current)).rows
     assert rows["dropped_by"].to_pylist() == [None, CRASHED, None]
@@ -175,3 +175,18 @@ def test_real_pages_give_the_text_of_fastwarc_and_resiliparse(real_data):
                 assert (text or "") == extract_plain_text(html.removeprefix("\ufeff"), main_content=True)
                 compared += 1
     assert compared > 80
+
+
+def test_the_tuned_extractor_finds_prose_in_an_aside_and_leaves_out_its_margins(tmp_path):
+    prose = [
+        f"Paragraph {n} tells at some length how the river leaves the hills and carries silt to the plain."
+        for n in range(9)
+    ]
+    html = f"<main>Hi</main><aside><p>{'</p><p>'.join(prose)}</p></aside><footer><a href='/'>Back home</a></footer>"
+    assert prose[0] not in "".join(read_file(tmp_path / "a.html", html.encode()).texts)
+    [text] = read_file(tmp_path / "a.html", extractor="tuned").texts
+    assert [line for line in text.splitlines() if line][-9:] == prose
+    article = f"<html><body><article><p>{'</p><p>'.join(prose)}</p></article></body></html>"
+    assert read_file(tmp_path / "b.html", article.encode(), extractor="trafilatura").texts == [
+        "\n".join(prose)
+    ]

@@ -11,6 +11,7 @@ from crawlmill.core.errors import UsageError
 MIRROR_VARIABLE = "CRAWLMILL_COMMON_CRAWL"
 COMMON_CRAWL = "https://data.commoncrawl.org"
 CRAWL_FOLDER = "crawl-data/"
+HUB = "hf://"
 OUTSIDE = "it is outside the allowed prefixes", "Name a source under one of them, or have it added."
 
 # The second form is what pathlib makes of a URL.
@@ -67,6 +68,10 @@ def locate(url: str) -> str:
         return url
     mirror = canonical(os.environ.get(MIRROR_VARIABLE) or COMMON_CRAWL)
     return f"{mirror.rstrip('/')}/{CRAWL_FOLDER}{url.removeprefix('cc://')}"
+
+
+def hub_address() -> str:
+    return os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
 
 
 def check_prefixes(prefixes: Sequence[str]) -> tuple[str, ...]:

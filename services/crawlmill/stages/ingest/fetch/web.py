@@ -19,7 +19,7 @@ import xxhash
 
 from crawlmill.core.errors import SourceError, UsageError
 from crawlmill.core.source import Listed, Source
-from crawlmill.stages.ingest.fetch.addresses import OUTSIDE, canonical, is_allowed, locate
+from crawlmill.stages.ingest.fetch.addresses import OUTSIDE, canonical, hub_address, is_allowed, locate
 from crawlmill.stages.ingest.fetch.failures import Backoff, TryAgainError, changed, missing, persist
 from crawlmill.stages.ingest.fetch.remote_file import BLOCK, Blocks, Download
 from crawlmill.stages.ingest.readers.formats import compression_of
@@ -173,7 +173,9 @@ def _get(file: Listed | Source, span: range | None = None) -> Iterator[requests.
     try:
         with _Session() as session:
             for _ in range(MAX_REDIRECTS + 1):
-                with session.get(url, headers=headers, stream=True, timeout=STALL_SECONDS) as response:
+                with session.get(
+                    url, headers=headers | _hub_token(url), stream=True, timeout=STALL_SECONDS
+                ) as response:
                     if not response.is_redirect:
                         _check_status(file.path, response)
                         yield response
@@ -190,6 +192,12 @@ def _get(file: Listed | Source, span: range | None = None) -> Iterator[requests.
         refused = isinstance(error, requests.RequestException)
         raise TryAgainError("the server cannot be reached" if refused else "the download was cut") from None
     raise SourceError(file.path, f"it is redirected more than {MAX_REDIRECTS} times", "Check the URL.")
+
+
+def _hub_token(url: str) -> dict[str, str]:
+    """For the hub alone, and not for the hosts that it redirects to."""
+    token = os.environ.get("HF_TOKEN")
+    return {"Authorization": f"Bearer {token}"} if token and url.startswith(f"{hub_address()}/") else {}
 
 
 def _redirect(file: Listed | Source, url: str, location: str) -> str:

@@ -32,8 +32,9 @@ class Cleanup:
         if self._settings.remove_urls:
             for kinds in (self._first_pass(texts), np.full(len(texts), IPV4)):
                 texts = from_buffers(*remove_addresses(*buffers(texts), kinds, self._tlds.index))
-        longest = "\n" * self._settings.max_newlines
-        survivors.texts = pc.replace_substring_regex(texts, f"{longest}\n+", longest)
+        if longest := "\n" * (self._settings.max_newlines or 0):
+            texts = pc.replace_substring_regex(texts, f"{longest}\n+", longest)
+        survivors.texts = texts
         is_empty = pc.binary_length(survivors.texts).to_numpy() == 0
         survivors.drop_where("empty_after_cleanup", is_empty, lambda _: "no text is left")
 

@@ -1,6 +1,7 @@
 """Steps 10 to 17: Gopher's rules, as a table. The first rule that a document fails names its drop reason."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -63,8 +64,8 @@ def gopher_rules(s: HeuristicSettings) -> list[Rule]:
 class Heuristics:
     """Runs a measurer when a rule first needs it, and so only on the documents that got that far."""
 
-    def __init__(self, settings: HeuristicSettings) -> None:
-        self._rules = gopher_rules(settings)
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
 
     def __call__(self, survivors: Survivors) -> None:
         known: Measures = {}

@@ -16,7 +16,7 @@ from crawlmill.text.buffers import Integers
 from crawlmill.text.counts import Counts, count, count_occurrences
 from crawlmill.text.lines import join_lines, split_lines, sum_by_text
 
-_WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # the last is U+3000
+WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # the last is U+3000
 _NEVER = r"\b\B"
 
 
@@ -39,7 +39,7 @@ class LineEdits:
         lines, firsts = split_lines(survivors.texts)
         counts = count(lines)
         keeps = self._lines_to_keep(lines, counts)
-        texts = pc.utf8_trim(join_lines(lines, firsts, keeps), _WHITESPACE)
+        texts = pc.utf8_trim(join_lines(lines, firsts, keeps), WHITESPACE)
 
         is_short = keeps & (counts.words > 0) & (counts.words <= self._settings.max_phrase_line_words)
         has_phrase = np.zeros(len(lines), np.bool_)

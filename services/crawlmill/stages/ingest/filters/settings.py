@@ -1,12 +1,21 @@
 """The filters' section of a recipe. A value exactly at a limit passes, unless its field says otherwise."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
 
-from crawlmill.core.settings import Settings
+from crawlmill.core.settings import Settings, unless_default
 
 BUILT_IN_DETECTOR = "resiliparse"
+FILE_ARGUMENTS = ("banlist_from_fname", "model_filename")  # of steps
 
 Share = Annotated[float, Field(ge=0, le=1)]
 NgramSize = Annotated[int, Field(ge=2, le=32)]
@@ -41,7 +50,7 @@ class CleanupSettings(Settings):
     """Steps 6 and 7."""
 
     remove_urls: bool = True
-    max_newlines: PositiveInt = Field(default=2, le=100)  # in a row
+    max_newlines: PositiveInt | None = Field(default=2, le=100)  # in a row
 
 
 class LanguageSettings(Settings):
@@ -103,6 +112,20 @@ class LineEditSettings(Settings):
     max_removed_words: Share = 0.05
 
 
+class PersonalDataSettings(Settings):
+    """What takes the place of each kind of address. Null leaves it."""
+
+    email: str | None = "[email]"
+    ip: str | None = "[ip]"
+
+
+def _checked_step(step: dict[str, Any]) -> dict[str, Any]:
+    from crawlmill.stages.ingest.filters.steps.catalogue import arguments_of  # it brings numba with it
+
+    arguments_of(step)
+    return step
+
+
 class FilterSettings(Settings):
     """The sections run in this order. A null section is switched off."""
 
@@ -112,6 +135,8 @@ class FilterSettings(Settings):
     language: LanguageSettings | None = LanguageSettings()
     heuristics: HeuristicSettings | None = HeuristicSettings()
     line_edits: LineEditSettings | None = LineEditSettings()
+    steps: tuple[Annotated[dict[str, Any], AfterValidator(_checked_step)], ...] = unless_default(())
+    personal_data: PersonalDataSettings | None = unless_default(None)
     dclm_defects: bool = False  # decide exactly as DCLM's code does, where that is not what it meant
 
     @model_validator(mode="after")
@@ -129,4 +154,5 @@ class FilterSettings(Settings):
         urls, language = self.urls, self.language
         lists = (urls.domains, urls.strict_terms, urls.hard_terms, urls.soft_terms) if urls else ()
         models = [language.model] if language and language.model != BUILT_IN_DETECTOR else []
+        models += [step[key] for step in self.steps for key in FILE_ARGUMENTS if step.get(key)]
         return [*(file for ban_list in lists for file in ban_list.files), *models]

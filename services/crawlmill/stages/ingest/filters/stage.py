@@ -7,12 +7,14 @@ import pyarrow as pa
 from crawlmill.core.stage import Stage
 from crawlmill.stages.ingest.filters.cleanup import Cleanup
 from crawlmill.stages.ingest.filters.explicit import ExplicitScreen
-from crawlmill.stages.ingest.filters.heuristics import Heuristics
+from crawlmill.stages.ingest.filters.heuristics import Heuristics, gopher_rules
 from crawlmill.stages.ingest.filters.language import LanguageRule
 from crawlmill.stages.ingest.filters.line_edits import LineEdits
+from crawlmill.stages.ingest.filters.personal_data import masking
 from crawlmill.stages.ingest.filters.settings import FilterSettings
+from crawlmill.stages.ingest.filters.steps.catalogue import build_step
 from crawlmill.stages.ingest.filters.survivors import Step, Survivors
-from crawlmill.stages.ingest.filters.urls import UrlRules
+from crawlmill.stages.ingest.filters.urls import url_rules
 
 
 def build_filters(settings: FilterSettings) -> Stage:
@@ -30,7 +32,7 @@ def build_filters(settings: FilterSettings) -> Stage:
 
 def _steps(settings: FilterSettings) -> Iterator[Step]:
     if settings.urls:
-        yield UrlRules(settings.urls, settings.dclm_defects)
+        yield from url_rules(settings.urls, settings.dclm_defects)
     if settings.explicit:
         yield ExplicitScreen(settings.explicit)
     if settings.cleanup:
@@ -38,6 +40,9 @@ def _steps(settings: FilterSettings) -> Iterator[Step]:
     if settings.language:
         yield LanguageRule(settings.language, settings.dclm_defects)
     if settings.heuristics:
-        yield Heuristics(settings.heuristics)
+        yield Heuristics(gopher_rules(settings.heuristics))
     if settings.line_edits:
         yield LineEdits(settings.line_edits, settings.dclm_defects)
+    yield from map(build_step, settings.steps)
+    if settings.personal_data:
+        yield masking(settings.personal_data)

@@ -1,5 +1,6 @@
 """The documents of a batch that no rule has dropped yet."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from crawlmill.core.rows import kept, revise
+from crawlmill.core.rows import kept, revise, with_extras
 from crawlmill.text.buffers import buffers, from_buffers
 
 
@@ -22,6 +23,7 @@ class Survivors:
         self._text_places = self._places  # `_texts` sheds dropped documents only when it is next read
         self._is_edited = False
         self._columns: dict[str, NDArray[Any]] = {}
+        self._values: dict[str, NDArray[Any]] = {}
 
     @property
     def urls(self) -> pa.Array:
@@ -45,6 +47,17 @@ class Survivors:
         """Set a column of the survivors, or of those that `which` indexes."""
         self._columns.setdefault(column, np.full(self._size, None))[self._places[which]] = list(values)
 
+    def remember(self, key: str, values: Iterable[object]) -> None:
+        """For later steps. Numbers also become a column, in `extra`."""
+        self._values.setdefault(key, np.full(self._size, None))[self._places] = np.fromiter(values, object)
+
+    def recall(self, key: str) -> list[Any]:
+        """What an earlier step remembered, or else the input's column of that name."""
+        if key in self._values:
+            return list(self._values[key][self._places])
+        extras = kept(self._rows, "extra").take(self._places).to_pylist()
+        return [json.loads(extra or "{}").get(key) for extra in extras]
+
     def drop(self, reason: str, details: Mapping[int, str]) -> NDArray[np.bool_]:
         """Drop the survivors at the places given, and return which ones stay."""
         stays = np.ones(len(self), np.bool_)
@@ -62,6 +75,11 @@ class Survivors:
         return self.drop(reason, {place: describe(place) for place in np.flatnonzero(fails).tolist()})
 
     def revised(self) -> pa.Table:
+        numbers = {
+            key: pa.array(list(each)) for key, each in self._values.items() if dict not in map(type, each)
+        }
+        if numbers:
+            self._columns["extra"] = with_extras(kept(self._rows, "extra"), numbers)
         if not self._is_edited:
             return revise(self._rows, **self._columns)
         # An empty text stands in for each document that was shed, so nothing is copied.

@@ -1,22 +1,26 @@
-"""Turns a JSON object or a Parquet row into a row of ours."""
+"""Turns a JSON object or a row of a table into a row of ours."""
 
 import base64
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import orjson
 
-from crawlmill.core.errors import SourceError
-from crawlmill.stages.ingest.readers.rows import Flaw, Row, bare_url, blank, parse_date
+from crawlmill.stages.ingest.readers.columns import Names, names_among
+from crawlmill.stages.ingest.readers.rows import Flaw, Row, bare_url, blank, parse_date, unread
 
 Value = TypeVar("Value")
 
+TOO_DEEP = "too_deep", "JSON nested more than 254 deep"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
-def document_row(fields: dict[str, Any], text: object, flaw: Flaw | None = None) -> Row:
+
+def document_row(fields: dict[str, Any], names: Names, text: object, flaw: Flaw | None = None) -> Row:
     """`fields` are the columns besides the text. One that does not fit its place stays among the extras."""
-    own_id = _pop(fields, "id", _as_id) if "id" in fields else None
-    url = _pop(fields, "url", _as_string) if "url" in fields else None
-    date = _pop(fields, "date", parse_date) if "date" in fields else None
+    own_id = _pop(fields, names.id, _as_id) if names.id in fields else None
+    url = _pop(fields, names.url, _as_string) if names.url in fields else None
+    date = _pop(fields, names.date, parse_date) if names.date in fields else None
     if isinstance(nested := fields.get("metadata"), dict):
         own_id = own_id or _as_id(nested.get("WARC-Record-ID"))
         url = url or _as_string(nested.get("WARC-Target-URI") or nested.get("url"))
@@ -28,11 +32,27 @@ def document_row(fields: dict[str, Any], text: object, flaw: Flaw | None = None)
     return own_id, bare_url(url), date, None, *flaw, extra
 
 
-def no_text_column(path: str, columns: Iterable[str]) -> SourceError:
-    found = ", ".join(ascii(name)[:50] for name in list(columns)[:30]) or "none"
-    return SourceError(
-        path, f"it has no 'text' column (found: {found})", "Rename the column that holds the text to 'text'."
-    )
+def parsed_row(fields: object, wanted: Names) -> Row:
+    """From a lenient parser, which leaves broken Unicode as surrogates."""
+    if not isinstance(fields, dict):
+        return unread(("invalid_json", "not a JSON object"))
+    names = names_among(tuple(fields), wanted)
+    text = fields.pop(names.text, None)
+    broken = _SURROGATE.search(text) if isinstance(text, str) else None
+    flaw = ("invalid_unicode", f"at character {broken.start():,} of the text") if broken else None
+    try:
+        return document_row(_mend(fields), names, text, flaw)
+    except (RecursionError, orjson.JSONEncodeError):
+        return unread(TOO_DEEP)
+
+
+def _mend(value: Any) -> Any:
+    """Broken Unicode outside the text is no reason to lose the text."""
+    if isinstance(value, dict):
+        return {_mend(name): _mend(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_mend(item) for item in value]
+    return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 def _pop(fields: dict[str, Any], name: str, convert: Callable[[object], Value | None]) -> Value | None:

@@ -4,19 +4,29 @@ import re
 from pathlib import Path
 
 KNOWN_NAMES = (
-    "Crawlmill reads .warc, .arc, .wet and .jsonl files (plain, .gz, .zst or .lz4) and .parquet files."
+    "Crawlmill reads .warc, .arc, .wet, .jsonl, .json, .csv, .tsv, .html, .txt and .md files "
+    "(plain, .gz, .zst or .lz4) and .parquet files."
 )
+SINGLE = ("html", "txt")  # a file of these is one document
 
 # Crawlers add ".open" to a file until they close it.
 _NAME = re.compile(
-    r"\.(?P<format>warc|arc|wet|jsonl|ndjson|json|parquet|pq)"
+    r"\.(?P<format>warc|arc|wet|jsonl|ndjson|json|parquet|pq|csv|tsv|html|htm|txt|md)"
     r"(?:\.(?P<compression>gz|gzip|zst|zstd|lz4))?(?:\.open)?\Z"
 )
-_ALIASES = {"ndjson": "jsonl", "json": "jsonl", "pq": "parquet", "gz": "gzip", "zst": "zstd"}
+_ALIASES = {
+    "ndjson": "jsonl",
+    "json": "jsonl",
+    "pq": "parquet",
+    "htm": "html",
+    "md": "txt",
+    "gz": "gzip",
+    "zst": "zstd",
+}
 
 
 def format_of(path: Path | str) -> str | None:
-    """One of warc, arc, wet, jsonl and parquet."""
+    """One of warc, arc, wet, jsonl, parquet, csv, tsv, html and txt."""
     return _from_name(path, "format")
 
 

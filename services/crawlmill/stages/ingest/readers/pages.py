@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import orjson
-from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.html import HTMLTree
 
 from crawlmill.core.guard import Guard
 from crawlmill.stages.ingest.readers import http, parts
+from crawlmill.stages.ingest.readers.extractors import EXTRACTORS
 from crawlmill.stages.ingest.readers.rows import DropError, Flaw, Row, bare_url, blank, parse_date, too_large
 from crawlmill.stages.ingest.readers.settings import ReadSettings
 from crawlmill.stages.ingest.readers.stream import Record
@@ -121,7 +121,7 @@ def _text(page: _Page, settings: ReadSettings, guard: Guard, number: int) -> str
             if _depth_at_end(page.body[:offset]) > settings.max_depth:
                 raise DropError("too_deep", f"elements nested more than {settings.max_depth:,} deep")
         if page.is_html:
-            text = extract_plain_text(text, main_content=True)
+            text = EXTRACTORS[settings.extractor](text)
     if len(text) > settings.max_record_bytes:
         raise DropError(*too_large(settings.max_record_bytes))
     if flaw := blank(text):

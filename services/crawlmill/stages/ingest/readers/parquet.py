@@ -12,7 +12,8 @@ from crawlmill.core.source import Cursor, Source
 from crawlmill.stages.ingest.fetch.addresses import is_capped
 from crawlmill.stages.ingest.fetch.files import SourceFile, open_file
 from crawlmill.stages.ingest.readers import parts
-from crawlmill.stages.ingest.readers.documents import document_row, no_text_column
+from crawlmill.stages.ingest.readers.columns import Names, check_header, names_among, wanted_names
+from crawlmill.stages.ingest.readers.documents import document_row
 from crawlmill.stages.ingest.readers.parts import Part, Piece, Taken
 from crawlmill.stages.ingest.readers.rows import Flaw, Row, to_table, too_large
 from crawlmill.stages.ingest.readers.settings import ReadSettings
@@ -22,13 +23,13 @@ _MOST_DEPTH = 60  # Arrow cannot send much deeper columns to a worker
 _UNCONVERTIBLE = (ValueError, OverflowError, KeyError, pa.ArrowException)
 
 
-def plan(source: Source, cursor: Cursor) -> Iterator[Part]:
+def plan(source: Source, cursor: Cursor, settings: ReadSettings) -> Iterator[Part]:
     """Workers read small row groups themselves. A large one can only be read from its start, so here.
 
     So is all of a file on a web server, to which there may be only one connection.
     """
     with open_file(source) as file:
-        reader = _Reader(source, file)
+        reader = _Reader(source, file, wanted_names(settings))
         while True:
             group, row = cursor or (0, 0)
             if row or reader.is_large(group) or is_capped(source.path):
@@ -47,13 +48,13 @@ def read(part: Part, settings: ReadSettings) -> Piece:
     batch = part.content
     if batch is None:
         with open_file(part.source) as file:
-            batch = _Reader(part.source, file).take(part.start or ())
-    rows = to_table(list(_rows(batch.records, settings.max_record_bytes)))
+            batch = _Reader(part.source, file, wanted_names(settings)).take(part.start or ())
+    rows = to_table(list(_rows(batch.records, wanted_names(settings), settings.max_record_bytes)))
     return Piece(rows, part.start, batch.end, batch.last, batch.damage, batch.position)
 
 
 class _Reader:
-    def __init__(self, source: Source, file: SourceFile) -> None:
+    def __init__(self, source: Source, file: SourceFile, wanted: Names) -> None:
         try:
             self.file = pq.ParquetFile(
                 file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
@@ -66,13 +67,10 @@ class _Reader:
                 f"it is not a whole Parquet file ({_describe(error)})",
                 "Download it again, or give it the name of its true format.",
             ) from error
-        if "text" not in names:
-            raise no_text_column(source.path, names)
-        if len(set(names)) < len(names):
-            raise SourceError(source.path, "two of its columns have the same name", "Rename one of them.")
-        kind = self.schema.field("text").type
+        text = check_header(source.path, names, wanted).text
+        kind = self.schema.field(text).type
         if pa.types.is_nested(kind) or (pa.types.is_primitive(kind) and not pa.types.is_null(kind)):
-            raise SourceError(source.path, f"its 'text' column holds {kind}", "Make it one of strings.")
+            raise SourceError(source.path, f"its {text!r} column holds {kind}", "Make it one of strings.")
         if max(map(_depth, self.schema.types)) > _MOST_DEPTH:
             raise SourceError(source.path, f"a column is nested more than {_MOST_DEPTH} deep", "Flatten it.")
         self.size, self.metadata, self._bytes = source.size, self.file.metadata, file
@@ -147,24 +145,31 @@ def _describe(error: Exception) -> str:
     return " ".join(str(error).split())[:200].rstrip(".")
 
 
-def _rows(table: pa.Table, limit: int) -> Iterator[Row]:
-    others = {name: _values(_as_meant(name, table[name])) for name in table.column_names if name != "text"}
+def _rows(table: pa.Table, wanted: Names, limit: int) -> Iterator[Row]:
+    names = names_among(tuple(table.column_names), wanted)
+    others = {
+        name: _values(_as_strings(table[name]) if name in names else table[name])
+        for name in table.column_names
+        if name != names.text
+    }
     if "metadata" in others and pa.types.is_map(table["metadata"].type):
         others["metadata"] = [
             pairs and {str(key): value for key, value in pairs} for pairs in others["metadata"]
         ]
     try:
-        texts = table["text"].cast(pa.large_binary()).to_pylist()
+        texts = table[names.text].cast(pa.large_binary()).to_pylist()
     except pa.ArrowNotImplementedError:
-        texts = _values(table["text"])
+        texts = _values(table[names.text])
     for number, text in enumerate(texts):
         fields = {name: values[number] for name, values in others.items()}
-        yield document_row(fields, *(_decode(text, limit) if isinstance(text, bytes) else (text, None)))
+        yield document_row(
+            fields, names, *(_decode(text, limit) if isinstance(text, bytes) else (text, None))
+        )
 
 
-def _as_meant(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _as_strings(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Some writers do not mark their strings as such."""
-    if name in ("id", "url", "date") and column.type in (pa.binary(), pa.large_binary()):
+    if column.type in (pa.binary(), pa.large_binary()):
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.large_string())
     return column

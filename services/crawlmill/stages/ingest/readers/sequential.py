@@ -4,23 +4,27 @@ Where a piece ends depends only on where it starts (see `_Reader.take`). So the 
 a worker finds that start by a guess, or the planner reads up to it and hands over the bytes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TextIO
 
 from crawlmill.core.errors import SourceError
 from crawlmill.core.guard import Guard
 from crawlmill.core.source import START, Cursor, Source
 from crawlmill.stages.ingest.fetch.addresses import is_capped
 from crawlmill.stages.ingest.fetch.files import SourceFile, open_file
-from crawlmill.stages.ingest.readers import jsonl, parts
+from crawlmill.stages.ingest.readers import counted, delimited, json_array, jsonl, parts
 from crawlmill.stages.ingest.readers.archive import ARC, WARC
+from crawlmill.stages.ingest.readers.columns import wanted_names
 from crawlmill.stages.ingest.readers.compression import CODECS, detect_codec, find_member
 from crawlmill.stages.ingest.readers.formats import compression_of, format_of
 from crawlmill.stages.ingest.readers.parts import Part, Piece, Taken
-from crawlmill.stages.ingest.readers.rows import to_table
+from crawlmill.stages.ingest.readers.rows import Row, to_table
 from crawlmill.stages.ingest.readers.settings import ReadSettings
 from crawlmill.stages.ingest.readers.stream import LONGEST_MATCH, Stream
 
 _ARCHIVES = {"warc": WARC, "wet": WARC, "arc": ARC}
+_DELIMITERS = {"csv": ",;\t", "tsv": "\t,;"}
 _USUAL_RATIO = 4  # of compression
 _SAMPLE_BYTES = 1 << 20
 # After a wrong guess, this many pieces in a row must end where a guess would begin, before guessing resumes.
@@ -30,9 +34,14 @@ _PROOF_PIECES = 8
 def plan(source: Source, cursor: Cursor, settings: ReadSettings) -> Iterator[Part]:
     with open_file(source) as file:
         is_streamed = is_capped(source.path)  # so no worker may enter it
+        start = START if len(cursor) == 1 else cursor  # that one counts rows
         if is_streamed:
-            file.expect(range(cursor[0] if cursor else 0, source.size))
-        reader = _Reader(source, file, cursor, settings)
+            file.expect(range(start[0] if start else 0, source.size))
+        reader = _Reader(source, file, start, settings)
+        if start == START and (parse := reader.counted_parser()):
+            file.expect(range(source.size))
+            yield from counted.plan(source, reader.stream, cursor, parse)
+            return
         proven = 0
         if cursor == START:
             reader.check_format()
@@ -47,8 +56,8 @@ def plan(source: Source, cursor: Cursor, settings: ReadSettings) -> Iterator[Par
             cursor = batch.end
             proven = proven + 1 if cursor[0] >= stop and cursor[1] == 0 else 0
     yield Part(source, cursor)
-    for start in range(reader.cell_of(cursor).stop, source.size, reader.cell_bytes):
-        yield Part(source, None, within=reader.cell_of((start, 0)))
+    for offset in range(reader.cell_of(cursor).stop, source.size, reader.cell_bytes):
+        yield Part(source, None, within=reader.cell_of((offset, 0)))
 
 
 def read(part: Part, settings: ReadSettings, guard: Guard) -> Piece:
@@ -61,6 +70,8 @@ def read(part: Part, settings: ReadSettings, guard: Guard) -> Piece:
             batch = reader.take()
 
     records, end, last = batch.records, batch.end, batch.last
+    if len(end) == 1:  # the planner has parsed them
+        return Piece(records, start, end, last, batch.damage, batch.position)
     if archive := _ARCHIVES.get(format_of(part.source.path) or ""):
         from crawlmill.stages.ingest.readers import pages  # the planner has no use for numba or the parser
 
@@ -70,14 +81,15 @@ def read(part: Part, settings: ReadSettings, guard: Guard) -> Piece:
             records = records[: numbers[len(rows) - 1] + 1]
             end, last = records[-1][1], False
     else:
-        rows = [row for record, _ in records for row in jsonl.rows_of(record)]
+        wanted = wanted_names(settings)
+        rows = [row for record, _ in records for row in jsonl.rows_of(record, wanted)]
     damage = parts.summarise([record.damage for record, _ in records if record.damage])
     return Piece(to_table(rows), start, end, last, damage, batch.position)
 
 
 class _Reader:
     def __init__(self, source: Source, file: SourceFile, cursor: Cursor, settings: ReadSettings) -> None:
-        self.path, self.limit = source.path, settings.max_record_bytes
+        self.path, self.limit, self.wanted = source.path, settings.max_record_bytes, wanted_names(settings)
         self.format = format_of(source.path) or ""
         self.archive = _ARCHIVES.get(self.format)
         self.opening = self.archive.opening if self.archive else jsonl.OPENING
@@ -86,7 +98,9 @@ class _Reader:
         if codec is None and (named := compression_of(source.path)):
             # Either the name is wrong, or the first member is damaged.
             file.seek(0)
-            codec = None if self.opening.match(file.read(LONGEST_MATCH).lstrip()) else CODECS[named]
+            head = file.read(LONGEST_MATCH).lstrip()
+            is_plain = self.opening.match(head) or self.format in _DELIMITERS or json_array.is_array(head)
+            codec = None if is_plain else CODECS[named]
         self.piece_bytes = parts.HTML_BYTES if self.format in ("warc", "arc") else parts.TEXT_BYTES
         self.cell_bytes = self.piece_bytes // _USUAL_RATIO if codec else self.piece_bytes
         if cursor:
@@ -138,9 +152,17 @@ class _Reader:
         # The first size suits most archives, and spares decompressing the second.
         return not stream.codec or any(stream.to_next_member(size) < size for size in (most // 64, most))
 
+    def counted_parser(self) -> Callable[[TextIO], Iterator[Row]] | None:
+        given: dict[str, Any] = {"path": self.path, "wanted": self.wanted, "limit": self.limit}
+        if self.archive or jsonl.OPENING.match(head := self.stream.peek(jsonl.RUN_BYTES)):
+            return None
+        if self.format in _DELIMITERS:
+            return partial(delimited.rows_of, delimiters=_DELIMITERS[self.format], **given)
+        return partial(json_array.rows_of, **given) if json_array.is_array(head) else None
+
     def check_format(self) -> None:
         if self.archive is None:
-            jsonl.check(self.path, self.stream, self.limit)
+            jsonl.check(self.path, self.stream, self.limit, self.wanted)
         elif not (self.stream.is_finished() or self._starts_near_a_record()):
             self.stream.file.seek(0)
             head = self.stream.file.read(40)

@@ -1,11 +1,18 @@
 """How records become text."""
 
+from typing import Literal
+
 from pydantic import Field
 
-from crawlmill.core.settings import Settings
+from crawlmill.core.settings import Settings, unless_default
 
 
 class ReadSettings(Settings):
+    extractor: Literal["dclm", "tuned", "trafilatura"] = unless_default("dclm")
+    text_column: str = unless_default("text", min_length=1)
+    id_column: str = unless_default("id", min_length=1)
+    url_column: str = unless_default("url", min_length=1)
+    date_column: str = unless_default("date", min_length=1)
     max_record_bytes: int = Field(
         8_000_000, gt=0, description="Bytes of a page, JSON line or text, after any decompression."
     )

@@ -1,0 +1,137 @@
+"""The built-in recipes' filters, the readers, and the extractors."""
+
+import csv
+import json
+import re
+import shutil
+import time
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from urllib.parse import urlsplit
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import crawlmill
+from benchmarks import peers
+from benchmarks.inputs import DATA, Input, jsonl_files, megabytes, pages
+from benchmarks.measure import WORK, Line, cpu_seconds, faster
+from benchmarks.stages import apply_to, batches_of
+from crawlmill.recipe import load_recipe
+from crawlmill.stages.ingest.filters.stage import build_filters
+from crawlmill.stages.ingest.readers.extractors import EXTRACTORS
+from crawlmill.stages.ingest.readers.http import decode_text
+
+_SECTIONS = ("urls", "explicit", "cleanup", "language", "heuristics", "line_edits")
+_TEXT_RULES_ONLY = {
+    f"filters.{section}": None for section in ("urls", "explicit", "language", "personal_data")
+}
+
+
+def recipes() -> Iterator[Line]:
+    """On the text of real pages, which no filter has seen."""
+    texts = filter(str.strip, (EXTRACTORS["dclm"](decode_text(html, "")) for _, html in pages()))
+    (file := WORK / "pages.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    batches, theirs = batches_of(Input([file], 0)), {}
+    size = sum(rows["text"].nbytes for rows in batches) / 1e6
+    for name, peer in (("c4", "c4"), ("gopher", "gopher"), ("refinedweb", "gopher"), ("fineweb", "fineweb")):
+        stage = build_filters(load_recipe(name, _TEXT_RULES_ONLY).filters)
+        theirs[peer] = found = theirs.get(peer) or peers.datatrove_recipe(peer, file)
+        rates = size / cpu_seconds(partial(apply_to, stage, batches)), size / found["seconds"]
+        yield faster(f"`{name}`'s text rules, against datatrove's {peer} filters", *rates, 10)
+    pairs = list(
+        zip(
+            (text for rows in batches for text in stage(rows)["text"].to_pylist()),
+            found["texts"],
+            strict=True,
+        )
+    )
+    both = [ours == theirs for ours, theirs in pairs if ours and theirs]
+    figures = f"{len(pairs)} pages; of {len(both)} that both keep, {sum(both)} have the same text"
+    yield Line(
+        "`fineweb`'s verdicts that are datatrove's",
+        figures,
+        100 * np.mean([bool(a) == bool(b) for a, b in pairs]),
+        "%",
+    )
+    for title, filters in (
+        ("`german`'s text rules", load_recipe("german", _TEXT_RULES_ONLY).filters),
+        (
+            "Masking addresses",
+            load_recipe("label-only", {"filters": dict.fromkeys(_SECTIONS) | {"personal_data": {}}}).filters,
+        ),
+    ):
+        yield Line(title, "", size / cpu_seconds(partial(apply_to, build_filters(filters), batches)), "MB/s")
+
+
+def readers() -> Iterator[Line]:
+    source = jsonl_files(1)
+    rows = [json.loads(line) for line in source.files[0].read_bytes().splitlines()]
+    shutil.rmtree(folder := WORK / "readers", ignore_errors=True)
+    (folder / "txt").mkdir(parents=True)
+    shutil.copy(source.files[0], folder / "a.jsonl")
+    (folder / "a.json").write_text(json.dumps(rows))
+    pq.write_table(pa.Table.from_pylist(rows), folder / "a.parquet")
+    for suffix, delimiter in (("csv", ","), ("tsv", "\t")):
+        with (folder / f"a.{suffix}").open("w", newline="") as file:
+            csv.writer(file, delimiter=delimiter).writerows([rows[0], *(row.values() for row in rows)])
+    for path in sorted(folder.glob("a.*")):
+        yield Line(
+            f"Reading {path.suffix}",
+            "",
+            source.megabytes / cpu_seconds(partial(batches_of, Input([path], 0))),
+            "MB/s",
+        )
+    for number, row in enumerate(rows[:1000]):
+        (folder / f"txt/{number}.txt").write_text(row["text"])
+    started = time.perf_counter()
+    crawlmill.run(folder / "txt", folder / "store")
+    yield Line(
+        "A whole `run` on a folder of text files",
+        "wall time",
+        1000 / (time.perf_counter() - started),
+        "files/s",
+    )
+
+
+def _shingles(text: str) -> Counter:
+    words = re.findall(r"\w+", text)
+    return Counter(zip(words, words[1:], words[2:], words[3:], strict=False))
+
+
+def _f1(text: str, reference: str) -> float:
+    ours, wanted = _shingles(text), _shingles(reference)
+    return 2 * (ours & wanted).total() / (ours.total() + wanted.total()) if ours or wanted else 1
+
+
+def extraction() -> Iterator[Line]:
+    """F1 of word 4-grams, on the half of the hosts that the extractor was not tuned on."""
+    rows = map(json.loads, pa.input_stream(DATA / "crawl/pages.jsonl.gz").read().splitlines())
+    known = {row["url"]: row.get("main_text") for row in rows}
+    held = [
+        (decode_text(html, ""), known[url])
+        for url, html in pages()
+        if known.get(url) and zlib.crc32(urlsplit(url).netloc.encode()) % 2
+    ]
+    scores, seconds = {}, {}
+    for name, extract in EXTRACTORS.items():
+        extract(held[0][0])
+        started = time.process_time()
+        texts = [extract(html) for html, _ in held]
+        seconds[name] = time.process_time() - started
+        scores[name] = np.mean(
+            [_f1(text, reference) for text, (_, reference) in zip(texts, held, strict=True)]
+        )
+    figures = ", ".join(f"{name} {score:.3f}" for name, score in scores.items()) + f", on {len(held)} pages"
+    yield Line(
+        "F1 that `tuned` lacks to Trafilatura",
+        figures,
+        scores["trafilatura"] - scores["tuned"],
+        "",
+        at_most=0.02,
+    )
+    size = megabytes(html.encode() for html, _ in held)
+    yield faster("`tuned` against Trafilatura", size / seconds["tuned"], size / seconds["trafilatura"], 10)

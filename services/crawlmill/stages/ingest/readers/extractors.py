@@ -1,0 +1,42 @@
+"""From a page's HTML to its main text."""
+
+from collections.abc import Callable
+from typing import Any
+
+from resiliparse.extract.html2text import extract_plain_text
+from resiliparse.parse.html import HTMLTree
+
+_BARE: dict[str, Any] = {"alt_texts": False, "list_bullets": False, "comments": False}
+_FEWEST_CHARACTERS = 400  # with less, Resiliparse has most likely taken the content for a menu
+_PROSE_LINE = 70  # characters
+_HEADINGS = 2  # lines that stay before the first of prose
+
+
+def _as_dclm(html: str) -> str:
+    return str(extract_plain_text(html, main_content=True))
+
+
+def _tuned(html: str) -> str:
+    text = extract_plain_text(tree := HTMLTree.parse(html), main_content=True, **_BARE)
+    if len(text) < _FEWEST_CHARACTERS:
+        whole = extract_plain_text(tree, **_BARE)
+        text = whole if len(whole) >= len(text) + _FEWEST_CHARACTERS else text
+    return _without_margins(text)
+
+
+def _without_margins(text: str) -> str:
+    """Short lines around the prose are mostly links and bylines. Where they are a quarter of it, they are content."""
+    lines = text.split("\n")
+    if not (prose := [number for number, line in enumerate(lines) if len(line) >= _PROSE_LINE]):
+        return text
+    core = "\n".join(lines[max(prose[0] - _HEADINGS, 0) : prose[-1] + 1]).lstrip("\n")
+    return core if 4 * len(core) > 3 * len(text) else text
+
+
+def _trafilatura(html: str) -> str:
+    import trafilatura
+
+    return trafilatura.extract(html, include_comments=False) or ""
+
+
+EXTRACTORS: dict[str, Callable[[str], str]] = {"dclm": _as_dclm, "tuned": _tuned, "trafilatura": _trafilatura}

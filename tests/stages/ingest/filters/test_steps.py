@@ -1,0 +1,258 @@
+import json
+import random
+import sys
+
+import pytest
+import yaml
+
+import crawlmill
+from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.recipe import load_recipe
+from crawlmill.stages.ingest.filters.stage import build_filters
+from tests.models.samples import train_fasttext
+from tests.samples import documents, rows_in, write_jsonl
+from tests.stages.ingest.filters.support import PROSE, read_rows, run, table
+
+
+def step(func, **arguments):
+    return {"func": func, **arguments}
+
+
+def dclm_file(path, *steps):
+    path.write_text(yaml.safe_dump([{"source": "cc", "weight": 1.0, "steps": [*steps]}]))
+    return path
+
+
+def test_dclms_own_layout_gives_dclms_decisions_and_texts(real_data, tmp_path):
+    phrases = (("items in cart", "any"), ("Read more...", "suffix"), ("Sign-in", "prefix"))
+    plain = "symbol_ratio_filter bullet_count_filter ellipsis_count_filter alphabetic_word_ratio_filter stop_word_filter"
+    file = dclm_file(
+        tmp_path / "r.yaml",
+        *map(step, ("move_url_modifier", "url_removal_modifier", "newline_removal_modifier")),
+        "commit",
+        step(
+            "page_length_filter",
+            length_type="word",
+            min_length=50,
+            max_length=100000,
+            ignore_punctuation=True,
+        ),
+        step("word_length_filter", min_length=3, max_length=10, _aggregate={"x": "percentiles"}),
+        *map(step, [*plain.split(), "massive_web_repetition_filters"]),
+        step("word_counter_enricher", key="before"),
+        step("uppercase_ratio_line_modifier"),
+        step("numeric_ratio_line_modifier", max_ratio=0.999999),
+        step("counter_line_modifier"),
+        step("line_length_modifier", min_length=2),
+        *(
+            step("substring_line_modifier", banlist=p, location=at, max_length=10, remove_substring_only=True)
+            for p, at in phrases
+        ),
+        step("word_removal_ratio_filter", prev_word_count_key="before"),
+    )
+    pages = read_rows(real_data / "dclm/decisions.jsonl.gz")
+    rows = build_filters(load_recipe(file).filters)(table([page["text"] for page in pages]))
+    assert rows["text"].to_pylist() == [
+        page["reference_text"] if page["reference_kept"] else None for page in pages
+    ]
+
+
+@pytest.mark.parametrize(
+    ("func", "arguments", "given", "wanted"),
+    [
+        ("page_length_filter", {"length_type": "char", "max_length": 2}, ["éé", "abc"], ["éé", None]),
+        (
+            "page_length_filter",
+            {"length_type": "sentence", "min_length": 2},
+            ["Go on. Yes", "J. Doe e.g. ran."],
+            ["Go on. Yes", None],
+        ),
+        (
+            "page_length_filter",
+            {"length_type": "paragraph", "min_length": 2},
+            ["a\n\nb", "a\nb"],
+            ["a\n\nb", None],
+        ),
+        (
+            "page_length_filter",
+            {"length_type": "word", "model": "uniseg", "min_length": 3},
+            ["a,b", "a b"],
+            ["a,b", None],
+        ),
+        ("stop_word_filter", {"count_unique": True}, ["The of", "the the"], ["The of", None]),
+        (
+            "repetition_filter",
+            {"granularity": "line", "max_fraction": 0.5, "ignore_case": True},
+            ["a\nA", "a\nb"],
+            [None, "a\nb"],
+        ),
+        (
+            "repetition_filter",
+            {"granularity": 2, "max_fraction": 0.5},
+            ["a b a b", "a b c d"],
+            [None, "a b c d"],
+        ),
+        (
+            "substring_filter",
+            {"banlist": ["a.c"], "exact_word": True},
+            ["A.C!", "abc", "xa.c"],
+            [None, "abc", "xa.c"],
+        ),
+        ("substring_filter", {"banlist": "b", "location": "suffix"}, ["ab", "ab\na"], [None, "ab\na"]),
+        ("line_length_filter", {"length_type": "avg", "max_length": 2}, ["abc\na", "abc"], ["abc\na", None]),
+        ("alphanumeric_char_ratio_filter", {}, ["é...", "a...."], ["é...", None]),
+        (
+            "substring_line_modifier",
+            {"banlist": "js", "max_length": 2},
+            ["use JS\njs a b", "js"],
+            ["js a b", None],
+        ),
+        ("punctuation_line_modifier", {"remove_ellipses": True}, ['a. \nb\n\nc...\nd"'], ['a. \n\nd"']),
+        ("word_length_modifier", {"max_length": 3}, ["ééé ab\nabcd"], ["ééé ab"]),
+        ("citation_removal_modifier", {}, ["a[1][][edit][x]"], ["a[x]"]),
+        ("within_page_dedup", {}, ["a\nb\n A"], ["a\nb"]),
+        ("html_content_extraction_modifier", {}, ["<p>a &amp; b</p>", "a <  b"], ["a & b", "a <  b"]),
+    ],
+)
+def test_each_mapper(func, arguments, given, wanted):
+    assert run(given, steps=[step(func, **arguments)])["text"] == wanted
+    assert run([], steps=[step(func, **arguments)])["text"] == []
+
+
+def test_urls_languages_scores_and_samples(tmp_path):
+    urls = ["http://www.a.org/", "http://a.org/", "http://b.org/x-y"]
+    by_host = step("url_substring_filter", banlist=["a.org"], exact_domain_match=True, ignore_chars=["www."])
+    assert run(["t"] * 3, urls, steps=[by_host])["text"] == [None, None, "t"]
+    assert run(["t"] * 3, urls, steps=[step("url_substring_filter", banlist="xy", ignore_chars=["-"])])[
+        "text"
+    ] == ["t", "t", None]
+    german = (
+        "Der Fluss verlässt die Berge im Frühling und bringt feinen Schlamm in die Ebene hinunter. Die Bauern haben "
+        "gelernt, erst dann zu säen, wenn das Wasser wieder gefallen ist, weil die junge Gerste sonst nicht wächst."
+    )
+    steps = [
+        step("detect_lang_whole_page_enricher", model="langdetect"),
+        step("language_filter", keep_languages=["de"]),
+    ]
+    found = run([PROSE, german], steps=steps)
+    assert (found["text"], found["language"]) == ([None, german], ["en", "de"])
+    found = run(
+        ["a", "a\nb"],
+        steps=[step("line_counter_enricher"), step("quality_filter", key="num_lines", threshold=2)],
+    )
+    assert (found["dropped_by"], json.loads(found["extra"][1])) == (["low_score", None], {"num_lines": 2})
+    model = str(train_fasttext(tmp_path / "m", ("cc", "hq")))
+    [extra] = run([PROSE], steps=[step("classify_fasttext_hq_prob_enricher", model_filename=model)])["extra"]
+    assert 0 < json.loads(extra)["fasttext_hq_prob"] < 1
+    with pytest.raises(CrawlmillError, match="no document has fasttext_hq_prob"):
+        run(["a"], steps=[step("quality_filter")])
+    assert (
+        70
+        < run([*map(str, range(1000))], steps=[step("random_sampling_filter")])["dropped_by"].count(None)
+        < 130
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        (step("arxiv_macro_modifier"), "arxiv_macro_modifier is no step"),
+        (step("os.system"), "os.system is no step"),
+        (step("stop_word_filtr"), "did you mean stop_word_filter"),
+        (step("stop_word_filter", min_stop_words=1), "did you mean min_stop_word"),
+        (step("page_length_filter"), "length_type: Field required"),
+    ],
+)
+def test_a_wrong_step_is_refused_by_name(tmp_path, given, cause):
+    with pytest.raises(UsageError, match=cause):
+        load_recipe(dclm_file(tmp_path / "r.yaml", given))
+
+
+def test_dclms_files_are_found_in_its_checkout_and_its_line_dedup_is_ours(tmp_path):
+    (words := tmp_path / "baselines/mappers/words.txt").parent.mkdir(parents=True)
+    words.write_text("river\n")
+    lists = (
+        step("substring_filter", banlist_from_fname=f"baselines/mappers/{name}.txt")
+        for name in ("words", "absent")
+    )
+    dedup = map(step, ("key_name_modifier", "split_lines_modifier", "exact_dedup", "join_lines_modifier"))
+    recipe = load_recipe(file := dclm_file(tmp_path / "baselines/r.yaml", *lists, *dedup))
+    assert recipe.filters.files()[0] == str(words)
+    assert recipe.filters.files()[1].startswith("https://raw.githubusercontent.com/mlfoundations/dclm/")
+    assert (recipe.read.text_column, recipe.dedup.ngram_tokens) == ("content|text", 5)
+    file.write_text(
+        yaml.safe_dump([{"source": name, "steps": [step(name)]} for name in ("stop_word_filter", "b")])
+    )
+    assert len(load_recipe(f"{file}#stop_word_filter").filters.steps) == 1
+    with pytest.raises(UsageError, match="its sources are"):
+        load_recipe(file)
+
+
+def test_an_installed_packages_steps_run_in_the_workers(tmp_path, monkeypatch):
+    (info := tmp_path / "site/mine-1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    names = ("even_pages", "shout", "size")
+    (info / "entry_points.txt").write_text(
+        "[crawlmill.steps]\n" + "".join(f"{n} = mine:{n}\n" for n in names)
+    )
+    (tmp_path / "site/mine.py").write_text(
+        "from crawlmill.steps import edit, keep_if, score\n"
+        "def even_pages(of: int = 1): return keep_if('odd', lambda text, url: int(url[-1]) % of == 0)\n"
+        "def shout(): return edit(lambda text, url: text.upper())\n"
+        "def size(): return score('size', lambda text, url: len(text))\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
+    settings = {"filters.steps": [step("even_pages", of=2), step("shout"), step("size")]}
+    crawlmill.run(
+        write_jsonl(tmp_path / "a.jsonl", documents(1, 3)), tmp_path / "s", settings=settings, workers=1
+    )
+    first, second, _ = rows_in(tmp_path / "s")
+    assert (first["text"].isupper(), first["size"], second["dropped_by"]) == (
+        True,
+        len(first["text"]),
+        "odd",
+    )
+    assert crawlmill.mix(tmp_path / "s", tokens=10, mixture={"quality": {"column": "size"}}).documents == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        ("To Jö.Doe+x@mail.Example.CO.UK, now.", "To [email], now."),
+        ("(a@b.org) 8.8.8.8:53, 192.168.0.1.", "([email]) [ip]:53, [ip]."),
+        ("at 2001:db8::8a2e:370:7334: and [2001:db8::1]:80", "at [ip]: and [[ip]]:80"),
+        ("127.0.0.1 v1.2.3.4 1.2.3.4.5 999.1.1.1 12:30:45 a[1::2] std::map pkg@1.2.3 @user.name", None),
+    ],
+)
+def test_addresses_are_masked(given, wanted):
+    assert run([given], personal_data={})["text"] == [wanted or given]
+
+
+def test_no_address_is_left_wherever_it_stands():
+    rng = random.Random(0)
+    addresses = ["jo_e@a-b.example.org", "203.0.113.77", "2001:db8:85a3:0:0:8a2e:370:7334"]
+    texts = [
+        f"é{rng.choice(' (<')}{rng.choice(addresses)}{rng.choice(['', '.', ', x', '>', '/'])}"
+        for _ in range(300)
+    ]
+    assert not [
+        text
+        for text in run(texts, personal_data={})["text"]
+        if "example" in text or "113" in text or "db8" in text
+    ]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "is_masked"),
+    [
+        ("starter", True),
+        ("german", True),
+        ("fineweb", True),
+        ("c4", False),
+        ("dclm-baseline", False),
+        ("weborganizer", False),
+    ],
+)
+def test_only_reproductions_leave_addresses(recipe, is_masked):
+    assert bool(load_recipe(recipe).filters.personal_data) == is_masked
