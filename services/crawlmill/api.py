@@ -83,10 +83,15 @@ def run(
             load_tokenizer(tokenizer.reference, tokenizer.digest, chosen.tokenizer.end_of_text)
         if known:
             on_known = counter(progress, "Remembering", total_work(known))
+            earlier = {mark.source.path for mark in Pool(opened).marks.values()} - {
+                file.path for file in known
+            }
             remembering = remembering_recipe(chosen)
             past = fill_pool(
                 opened, known, remembering, remembering.as_epoch("existing"), processes, None, on_known
             )
+            if past.records and earlier:
+                log.warning("The documents that were in the pool already are not compared with --against.")
             if past.errors:  # copies of what is missing would pass for good
                 raise past.errors[0]
         outcome = fill_pool(opened, files, chosen, epoch, processes, record_limit, on_work)

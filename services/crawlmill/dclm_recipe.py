@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from crawlmill.core.errors import UsageError
+from crawlmill.core.settings import suggestion
+from crawlmill.core.yaml_text import line_of
 from crawlmill.stages.ingest.filters.settings import FILE_ARGUMENTS
 
 log = logging.getLogger(__name__)
@@ -23,49 +25,81 @@ _MODEL_FOLDERS = (
     "baselines/mappers/enrichers/language_id_enrichment_models",
 )
 _LINE_DEDUP = {"ngram_tokens": 5, "threshold": 0.999}
+# Mappers that the reader or dedup stands for, with their arguments.
+_NO_STEPS = {
+    "commit": [],
+    "move_url_modifier": [],
+    "key_name_modifier": ["old_key", "new_key", "allow_overwrite"],
+    "split_lines_modifier": ["delimiter"],
+    "join_lines_modifier": ["delimiter"],
+    "exact_dedup": ["content_key", "normalize", "selection_key", "selection_normalize", "selection_reverse"],
+}
+_UNLIMITED = (".inf", "inf")  # as their defaults are
 _REMEDY = "docs/steps.md tells which of DCLM's recipes run."
 
 
-def from_dclm(sources: list[Any], file: Path, source: str) -> dict[str, Any]:
+def from_dclm(sources: list[Any], content: bytes, file: Path, source: str) -> dict[str, Any]:
     """`source` chooses among several. Its steps are the only filters, and our scores and labels follow."""
+    subject = f"recipe {file}"
     if not (
         sources and all(isinstance(each, dict) and isinstance(each.get("steps"), list) for each in sources)
     ):
-        raise UsageError(
-            f"recipe {file}", "it is neither a mapping of sections nor DCLM's list of sources", _REMEDY
+        raise UsageError(subject, "it is neither a mapping of sections nor DCLM's list of sources", _REMEDY)
+    names = [str(each.get("source")) for each in sources]
+    if len(chosen := [place for place, name in enumerate(names) if source in ("", name)]) != 1:
+        raise UsageError(subject, f"its sources are {', '.join(names)}", f"Name one, as in {file.name}#NAME.")
+    filters: dict[str, Any] = dict.fromkeys(
+        ("urls", "explicit", "cleanup", "language", "heuristics", "line_edits")
+    )
+    recipe: dict[str, Any] = {
+        "extends": None,
+        "read": {"drop_http_errors": False},
+        "filters": filters | {"steps": []},
+        "dedup": None,
+    }
+    is_split = False
+    for number, given in enumerate(sources[chosen[0]]["steps"]):
+        step = given if isinstance(given, dict) else {"func": given}
+        step = {
+            key: value
+            for key, value in step.items()
+            if not str(key).startswith("_") and value not in _UNLIMITED
+        }
+        try:
+            _add(recipe, step, file, is_split)
+        except ValueError as error:
+            raise UsageError(
+                subject, f"line {line_of(content, [chosen[0], 'steps', number])}: {error}", _REMEDY
+            ) from None
+        is_split = {"split_lines_modifier": True, "join_lines_modifier": False}.get(
+            str(step["func"]), is_split
         )
-    chosen = [each for each in sources if source in ("", str(each.get("source")))]
-    if len(chosen) != 1:
-        names = ", ".join(str(each.get("source")) for each in sources)
-        raise UsageError(f"recipe {file}", f"its sources are {names}", f"Name one, as in {file.name}#NAME.")
-    off = dict.fromkeys(("urls", "explicit", "cleanup", "language", "heuristics", "line_edits"))
-    steps, is_split = list[dict[str, Any]](), False
-    recipe: dict[str, Any] = {"extends": None, "read": {"drop_http_errors": False}, "dedup": None}
-    for given in (each for each in chosen[0]["steps"] if each != "commit"):
-        step = (
-            {k: v for k, v in given.items() if not str(k).startswith("_")}
-            if isinstance(given, dict)
-            else {"func": given}
+    return recipe
+
+
+def _add(recipe: dict[str, Any], step: dict[str, Any], file: Path, is_split: bool) -> None:
+    from crawlmill.stages.ingest.filters.steps.catalogue import arguments_of  # it brings numba with it
+
+    if (name := str(step.get("func"))) not in _NO_STEPS:
+        if name == "detect_lang_whole_page_enricher" and step.get("model") == "fasttext":
+            step.setdefault("model_filename", "lid.176.bin")
+        step |= {key: _found(str(step[key]), file) for key in FILE_ARGUMENTS if step.get(key)}
+        if "en" not in arguments_of(step).get("keep_languages", ["en"]):  # our models know no other
+            recipe |= {"quality": None, "domains": None}
+        recipe["filters"]["steps"].append(step)
+    elif unknown := step.keys() - {"func", *_NO_STEPS[name]}:
+        raise ValueError(
+            f"{name} takes no {(key := str(unknown.pop()))} ({suggestion(key, _NO_STEPS[name])})"
         )
-        match step.get("func"):
-            case "move_url_modifier":  # the reader finds it there by itself
-                pass
-            case "key_name_modifier" if step.get("new_key", "text") in ("text", "url", "id"):
-                role = step.get("new_key", "text")
-                recipe["read"][f"{role}_column"] = f"{step.get('old_key', 'content')}|{role}"
-            case "split_lines_modifier" | "join_lines_modifier" if step.get("delimiter", "\n") == "\n":
-                is_split = step["func"] == "split_lines_modifier"
-            case "exact_dedup" if (key := step.get("content_key", "text")) != "text":
-                log.warning("Its exact_dedup by %s is left out: copies are found by their text.", key)
-            case "exact_dedup":  # `mix` removes whole copies anyway
-                recipe["dedup"] = _LINE_DEDUP if is_split else recipe["dedup"]
-            case name:
-                if name == "detect_lang_whole_page_enricher" and step.get("model") == "fasttext":
-                    step.setdefault("model_filename", "lid.176.bin")
-                steps.append(
-                    step | {key: _found(str(step[key]), file) for key in FILE_ARGUMENTS if step.get(key)}
-                )
-    return recipe | {"filters": off | {"steps": steps}}
+    elif step.get("delimiter", "\n") != "\n" or step.get("new_key", "text") not in ("text", "url", "id"):
+        raise ValueError(f"{name} can only split at newlines, or rename to text, url or id")
+    elif name == "key_name_modifier":
+        old, new = step.get("old_key", "content"), step.get("new_key", "text")
+        recipe["read"][f"{new}_column"] = f"{old}|{new}" if step.get("allow_overwrite") else f"{new}|{old}"
+    elif name == "exact_dedup" and (key := step.get("content_key", "text")) != "text":
+        log.warning("Its exact_dedup by %s is left out: copies are found by their text.", key)
+    elif name == "exact_dedup" and is_split:  # whole copies go in `mix` anyway
+        recipe["dedup"] = _LINE_DEDUP
 
 
 def _found(name: str, recipe: Path) -> str:

@@ -52,10 +52,12 @@ class Recipe(Settings):
     def unchecked_language(self) -> str | None:
         """The one that its rules or models are meant for, if nothing keeps other languages out."""
         rules = self.filters
-        if rules and (rules.language or any(step["func"] == "language_filter" for step in rules.steps)):
-            return None
         sections = (rules.heuristics if rules else None, self.quality, self.domains)
-        return next((each.language for each in sections if each), None)
+        meant = next((each.language for each in sections if each), None)
+        is_checked = rules and (
+            rules.language or any(step.get("keep_languages") == [meant] for step in rules.steps)
+        )
+        return None if is_checked else meant
 
     def as_epoch(self, name: str) -> Epoch:
         """Not yet numbered. Fetches every model, so a missing one is an error before any work."""
@@ -110,7 +112,7 @@ def _read_tree(name: str) -> tuple[dict[str, Any], bytes]:
     path, _, source = (name, "", "") if os.path.exists(name) else name.partition("#")  # noqa: PTH110
     tree, file = read_yaml_file(BUILT_IN.get(name, Path(path)), f"recipe {name}", BUILT_IN)
     if isinstance(tree, list):
-        tree = from_dclm(tree, Path(path).expanduser(), source)
+        tree = from_dclm(tree, file, Path(path).expanduser(), source)
     if not isinstance(tree, dict):
         raise UsageError(f"recipe {name}", "it is not a mapping of sections", "See docs/recipes.md.")
     if (base := tree.pop("extends", None if _is_whole(tree) else "starter")) is None:

@@ -1,4 +1,4 @@
-# DCLM's RefinedWeb: its baseline without the quality model, and without the hosts that have curated corpora.
+# DCLM's RefinedWeb: its baseline without the quality model, with a few more banned hosts.
 extends: dclm-baseline
 filters:
   urls:

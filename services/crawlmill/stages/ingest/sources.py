@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -22,6 +23,8 @@ __all__ = ["find_files", "find_inputs", "is_capped", "list_file", "open_source",
 
 log = logging.getLogger(__name__)
 
+_FEW = 5
+
 
 def find_inputs(
     inputs: Sequence[str | os.PathLike[str]], exclude: Path | str | None = None, allowed: Sequence[str] = ()
@@ -38,9 +41,9 @@ def find_inputs(
     for given in (os.fspath(each) for each in inputs):
         name = addresses.source_name(given) if is_url(given) and not given.startswith(HUB) else given
         matches = _expand(name, excluded, prefixes)
-        # Beside shards, a text or HTML file is their README, licence or index.
-        has_shards = any(format_of(file.path) not in (None, *SINGLE) for file, _ in matches)
-        unwanted = (None, *SINGLE * has_shards)
+        # A few text or HTML files beside shards are their README, licence or index.
+        kinds = Counter(kind in SINGLE for file, _ in matches if (kind := format_of(file.path)))
+        unwanted = (None, *SINGLE * (kinds[False] > 0 and kinds[True] < kinds[False] + _FEW))
         found = {
             file.path: file for file, is_named in matches if is_named or format_of(file.path) not in unwanted
         }

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import crawlmill
-from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.errors import UsageError
 from crawlmill.recipe import load_recipe
 from crawlmill.stages.ingest.filters.stage import build_filters
 from tests.models.samples import train_fasttext
@@ -109,6 +109,12 @@ def test_dclms_own_layout_gives_dclms_decisions_and_texts(real_data, tmp_path):
         ),
         ("punctuation_line_modifier", {"remove_ellipses": True}, ['a. \nb\n\nc...\nd"'], ['a. \n\nd"']),
         ("word_length_modifier", {"max_length": 3}, ["ééé ab\nabcd"], ["ééé ab"]),
+        (
+            "substring_filter",
+            {"banlist": ["är", "gr"], "exact_word": True},
+            ["är!", "Grüße"],
+            [None, "Grüße"],
+        ),
         ("citation_removal_modifier", {}, ["a[1][][edit][x]"], ["a[x]"]),
         ("within_page_dedup", {}, ["a\nb\n A"], ["a\nb"]),
         ("html_content_extraction_modifier", {}, ["<p>a &amp; b</p>", "a <  b"], ["a & b", "a <  b"]),
@@ -144,8 +150,7 @@ def test_urls_languages_scores_and_samples(tmp_path):
     model = str(train_fasttext(tmp_path / "m", ("cc", "hq")))
     [extra] = run([PROSE], steps=[step("classify_fasttext_hq_prob_enricher", model_filename=model)])["extra"]
     assert 0 < json.loads(extra)["fasttext_hq_prob"] < 1
-    with pytest.raises(CrawlmillError, match="no document has fasttext_hq_prob"):
-        run(["a"], steps=[step("quality_filter")])
+    assert run(["a"], steps=[step("quality_filter")])["dropped_by"] == ["missing_key"]
     assert (
         70
         < run([*map(str, range(1000))], steps=[step("random_sampling_filter")])["dropped_by"].count(None)
@@ -158,7 +163,8 @@ def test_urls_languages_scores_and_samples(tmp_path):
     [
         (step("arxiv_macro_modifier"), "arxiv_macro_modifier is no step"),
         (step("os.system"), "os.system is no step"),
-        (step("stop_word_filtr"), "did you mean stop_word_filter"),
+        (step("stop_word_filtr"), "line 3: .*did you mean stop_word_filter"),
+        (step("exact_dedup", contnt_key="url"), "did you mean content_key"),
         (step("stop_word_filter", min_stop_words=1), "did you mean min_stop_word"),
         (step("page_length_filter"), "length_type: Field required"),
     ],
@@ -179,13 +185,21 @@ def test_dclms_files_are_found_in_its_checkout_and_its_line_dedup_is_ours(tmp_pa
     recipe = load_recipe(file := dclm_file(tmp_path / "baselines/r.yaml", *lists, *dedup))
     assert recipe.filters.files()[0] == str(words)
     assert recipe.filters.files()[1].startswith("https://raw.githubusercontent.com/mlfoundations/dclm/")
-    assert (recipe.read.text_column, recipe.dedup.ngram_tokens) == ("content|text", 5)
+    assert (recipe.read.text_column, recipe.dedup.ngram_tokens) == ("text|content", 5)
     file.write_text(
         yaml.safe_dump([{"source": name, "steps": [step(name)]} for name in ("stop_word_filter", "b")])
     )
     assert len(load_recipe(f"{file}#stop_word_filter").filters.steps) == 1
     with pytest.raises(UsageError, match="its sources are"):
         load_recipe(file)
+
+
+def test_english_models_do_not_follow_a_recipe_for_another_language(tmp_path):
+    german, mixed = (
+        load_recipe(dclm_file(tmp_path / "r.yaml", step("language_filter", keep_languages=each)))
+        for each in (["de"], ["de", "en"])
+    )
+    assert (german.quality, german.domains, mixed.unchecked_language()) == (None, None, "en")
 
 
 def test_an_installed_packages_steps_run_in_the_workers(tmp_path, monkeypatch):
@@ -222,6 +236,14 @@ def test_an_installed_packages_steps_run_in_the_workers(tmp_path, monkeypatch):
         ("To Jö.Doe+x@mail.Example.CO.UK, now.", "To [email], now."),
         ("(a@b.org) 8.8.8.8:53, 192.168.0.1.", "([email]) [ip]:53, [ip]."),
         ("at 2001:db8::8a2e:370:7334: and [2001:db8::1]:80", "at [ip]: and [[ip]]:80"),
+        (
+            "IPv6:2001:db8::7 ip:2001:db8:0:1::5 fe80::1 ...8.8.8.8 192.168.001.010",
+            "IPv6:[ip] ip:[ip] [ip] ...[ip] [ip]",
+        ),
+        (
+            "a@x.com-b@y.com 'o'brien@z.ie' a@b.com.Next 请bob@example.com获取",
+            "[email]-[email] '[email]' [email].Next 请[email]获取",
+        ),
         ("127.0.0.1 v1.2.3.4 1.2.3.4.5 999.1.1.1 12:30:45 a[1::2] std::map pkg@1.2.3 @user.name", None),
     ],
 )
@@ -233,7 +255,7 @@ def test_no_address_is_left_wherever_it_stands():
     rng = random.Random(0)
     addresses = ["jo_e@a-b.example.org", "203.0.113.77", "2001:db8:85a3:0:0:8a2e:370:7334"]
     texts = [
-        f"é{rng.choice(' (<')}{rng.choice(addresses)}{rng.choice(['', '.', ', x', '>', '/'])}"
+        f"é{rng.choice(' (<:=/,')}{rng.choice(addresses)}{rng.choice(['', '.', ', x', '>', '/'])}"
         for _ in range(300)
     ]
     assert not [

@@ -84,9 +84,6 @@ def test_one_broken_line_costs_one_row(tmp_path, line, reason):
     ("content", "message"),
     [
         (b'{"id": 1, "content": "a"}\n{"title": "b"}\n', "found: 'id', 'content', 'title'"),
-        (b'[{"text": "a"}, {"text": "b"}]', "not JSON Lines"),
-        (b'[\n{"text": "a"},\n{"text": "b"}\n]\n', "not JSON Lines"),
-        (b'[{"text": "a"},\r\n{"text": "b"},\r\n{"text": "c"}\r\n]', "not JSON Lines"),
         (b'{\n  "text": "a"\n}', "not JSON Lines"),
         (GOOD.replace(b"\n", b"\r") * 2, "carriage returns"),
         (b'{"text": {"0": "a", "1": "b"}}', "never a string"),

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import random
+import tracemalloc
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -60,6 +61,7 @@ SAVED = {
     "Excel à b.CSV": lambda rows: BOM + as_csv(rows, delimiter=";").replace(b"\n", b"\r\n") + b";;;\r\n\r\n",
     "quoted.csv.gz": lambda rows: gzip.compress(b"\n" + as_csv(rows, quoting=csv.QUOTE_ALL)),
     "a.tsv": lambda rows: as_csv(rows, delimiter="\t"),
+    "joined.csv": lambda rows: b"sep=,\n,,\n" + as_csv(rows[:1]) + BOM + as_csv(rows[1:]),
     "tabs.csv": lambda rows: as_csv(rows, delimiter="\t").rstrip(b"\n"),
     "lines.csv": as_lines,
     "array.json": lambda rows: json.dumps(rows).encode(),
@@ -124,6 +126,29 @@ def test_tsv_without_quoting(tmp_path):
     ]
 
 
+def test_a_quote_does_not_join_the_rows_of_a_tsv(tmp_path):
+    assert read_file(tmp_path / "a.tsv", b'id\ttext\n1\t"so\n2\tit\n3\tends"\n').texts == [
+        '"so',
+        "it",
+        'ends"',
+    ]
+
+
+def test_last_cells_may_be_left_off_and_a_name_may_have_two_lines(tmp_path):
+    assert read_file(tmp_path / "a.csv", b'id,text,"long\nname"\n1,one\n2,two,x\n').texts == ["one", "two"]
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_named_column_must_be_there(tmp_path, name):
+    with pytest.raises(SourceError, match="no 'lnk' column"):
+        read_file(tmp_path / name, SAVED[name](awkward(0, 3)), url_column="lnk")
+
+
+def test_a_good_element_is_found_after_any_number_of_bad_ones(tmp_path):
+    content = b"[\n" + b'{"text": x},\n' * 3000 + b'{"text": "%s"}]' % (b"y" * 100_000)
+    assert read_file(tmp_path / "a.json", content)["text"] == [None] * 3000 + ["y" * 100_000]
+
+
 def test_a_broken_element_costs_one_row_and_a_cut_is_reported(tmp_path):
     content = json.dumps(
         [{"text": text, "in": [{}]} for text in ("one", "two", "x" * 999, "four")], indent=1
@@ -144,6 +169,19 @@ def test_quotes_that_never_close_are_given_up_without_reading_each_to_the_limit(
     assert len(found["text"]) < 50
 
 
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [("a.csv", b"id,text\n1,%s\n2,b\n"), ("a.json", b'[\n{"text": "%s"},\n{"text": "b"}]')],
+)
+def test_a_huge_record_costs_one_row_and_is_never_held(tmp_path, name, layout):
+    (tmp_path / name).write_bytes(layout % (b"a" * 30_000_000))
+    tracemalloc.start()
+    found = read_file(tmp_path / name, max_record_bytes=100_000)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (found["dropped_by"], found.texts, peak < 5_000_000) == (["too_large", None], ["b"], True)
+
+
 def test_utf_16_is_named(tmp_path):
     with pytest.raises(SourceError, match="CSV UTF-8"):
         read_file(tmp_path / "a.csv", "id,text\n1,a".encode("utf-16"))
@@ -159,6 +197,11 @@ def test_a_file_of_html_or_text_is_one_document(tmp_path):
     assert [path.name for path in find_files([tmp_path])] == ["a.HTM", "b.txt.gz", "c.md"]
     (tmp_path / "shard.jsonl").touch()
     assert [path.name for path in find_files([tmp_path, tmp_path / "c.md"])] == ["c.md", "shard.jsonl"]
+    for number in range(9):
+        (tmp_path / f"{number}.html").touch()
+    assert len(find_files([tmp_path])) == 13
+    with pytest.raises(SourceError, match="holds JSON lines"):
+        read_file(tmp_path / "lines.txt", as_lines(awkward(0)))
 
 
 def test_dolmas_and_finewebs_layouts(tmp_path):

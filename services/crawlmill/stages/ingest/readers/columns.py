@@ -1,6 +1,6 @@
 """Which of an input's columns hold a document's text, id, URL and date."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -33,18 +33,19 @@ def names_among(columns: tuple[str, ...], wanted: Names) -> Names:
     return Names(*map(spelling, wanted))
 
 
+def lacking(path: str, columns: Collection[str], wanted: Names) -> SourceError | None:
+    """A file must have the text, and any other column that was named."""
+    for role, name in names_among(tuple(columns), wanted)._asdict().items():
+        if name not in columns and (role == "text" or role not in name.split("|")):
+            found = ", ".join(ascii(each)[:50] for each in list(columns)[:30]) or "none"
+            remedy = f"Name the column that holds the {role}: --set read.{role}_column=NAME."
+            return SourceError(path, f"it has no {name!r} column (found: {found})", remedy)
+    return None
+
+
 def check_header(path: str, columns: list[str], wanted: Names) -> Names:
-    """A table must have the text, and any other column that was named."""
-    names = names_among(tuple(columns), wanted)
-    for role, name in names._asdict().items():
-        if name not in columns and (role == "text" or getattr(wanted, role) != role):
-            raise no_column(path, columns, name, role)
+    if error := lacking(path, columns, wanted):
+        raise error
     if len({*columns}) < len(columns):
         raise SourceError(path, "two of its columns have the same name", "Rename one of them.")
-    return names
-
-
-def no_column(path: str, columns: Iterable[str], name: str, role: str = "text") -> SourceError:
-    found = ", ".join(ascii(each)[:50] for each in list(columns)[:30]) or "none"
-    remedy = f"Name the column that holds the {role}: --set read.{role}_column=NAME."
-    return SourceError(path, f"it has no {name!r} column (found: {found})", remedy)
+    return names_among(tuple(columns), wanted)

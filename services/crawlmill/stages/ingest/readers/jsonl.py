@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from crawlmill.core.errors import SourceError
-from crawlmill.stages.ingest.readers.columns import Names, names_among, no_column
+from crawlmill.stages.ingest.readers.columns import Names, lacking, names_among
 from crawlmill.stages.ingest.readers.documents import TOO_DEEP, document_row, parsed_row
 from crawlmill.stages.ingest.readers.rows import Row, too_large, unread
 from crawlmill.stages.ingest.readers.stream import Record, Stream
@@ -89,6 +89,11 @@ def _parse_leniently(line: bytes) -> Any:
     return LENIENT.decode(line.decode("utf-8-sig", "surrogateescape"))
 
 
+def begins_with_document(content: bytes, wanted: Names) -> bool:
+    row = _careful_row(content.partition(b"\n")[0], wanted) if OPENING.match(content) else None
+    return bool(row and row[3])
+
+
 def _is_json(line: bytes) -> bool:
     try:
         _parse_leniently(line)
@@ -113,14 +118,15 @@ def check(path: str, stream: Stream, limit: int, wanted: Names) -> None:
             return
         for line in filter(OPENING.match, record.body.split(b"\n")):
             columns |= _parse_leniently(line) if _is_json(line) else {}
-            if isinstance(columns.get(names_among(tuple(columns), wanted).text, 0), str | None):
+            text = columns.get(names_among(tuple(columns), wanted).text, 0)
+            if isinstance(text, str | None) and not lacking(path, columns, wanted):
                 return
         seen += len(record.body) if record.body else RUN_BYTES
-    if (name := names_among(tuple(columns), wanted).text) in columns:
-        remedy = 'Make it one. From pandas, use to_json(orient="records", lines=True).'
-        raise SourceError(path, f"its {name!r} is never a string", remedy)
+    if columns and (error := lacking(path, columns, wanted)):
+        raise error
     if columns:
-        raise no_column(path, columns, name)
+        remedy = 'Make it one. From pandas, use to_json(orient="records", lines=True).'
+        raise SourceError(path, f"its {wanted.text!r} is never a string", remedy)
     if head.strip(_BLANK) or (seen and not head):
         raise SourceError(
             path,

@@ -2,9 +2,12 @@
 
 from pathlib import PurePath
 
+from crawlmill.core.errors import SourceError
 from crawlmill.core.guard import Guard
 from crawlmill.core.source import START
 from crawlmill.stages.ingest.fetch.files import open_file
+from crawlmill.stages.ingest.readers import jsonl
+from crawlmill.stages.ingest.readers.columns import wanted_names
 from crawlmill.stages.ingest.readers.compression import detect_codec
 from crawlmill.stages.ingest.readers.formats import format_of
 from crawlmill.stages.ingest.readers.parts import Part, Piece
@@ -21,6 +24,8 @@ def read(part: Part, settings: ReadSettings, guard: Guard) -> Piece:
         stream = Stream(file, detect_codec(file), START)
         body = stream.take(limit + 1)
         damage = "its compressed data is cut or corrupt" if stream.is_stuck() else None
+    if format_of(path) == "txt" and jsonl.begins_with_document(body, wanted_names(settings)):
+        raise SourceError(path, "it holds JSON lines", "Rename it to .jsonl.")
     flaw = ("damaged_record", damage) if damage else too_large(limit) if len(body) > limit else None
     kind = "text/html" if format_of(path) == "html" else "text/plain"
     fields = {"warc-record-id": PurePath(path).name, "content-type": kind}

@@ -17,6 +17,7 @@ def word_counter_enricher(
     key: str = "word_count",
     ignore_punctuation: bool = True,
     model: parts.Splitter = "fasttext",
+    ignore_whitespace: Literal[True] = True,
     overwrite: bool = False,
 ) -> Step:
     return lambda survivors: survivors.remember(

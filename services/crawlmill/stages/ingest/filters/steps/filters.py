@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from pydantic import Field
 from xxhash import xxh3_64_intdigest
 
-from crawlmill.core.errors import CrawlmillError
 from crawlmill.stages.ingest.filters import measures
 from crawlmill.stages.ingest.filters.heuristics import Heuristics, gopher_rules
 from crawlmill.stages.ingest.filters.measures import share
@@ -49,8 +48,8 @@ def language_filter(
 ) -> Step:
     def apply(survivors: Survivors) -> None:
         found = _required(survivors, key)
-        fails = [not any((each or {}).get(name, -1) > threshold for name in keep_languages) for each in found]
-        survivors.drop_where("other_language", np.array(fails), lambda place: str(found[place]))
+        fails = [not any(each.get(name, -1) > threshold for name in keep_languages) for each in found]
+        survivors.drop_where("other_language", np.array(fails, bool), lambda place: str(found[place]))
 
     return apply
 
@@ -163,9 +162,11 @@ def word_removal_ratio_filter(
     new_word_count_key: str | None = None,
     max_removed_ratio: float = 0.05,
     ignore_punctuation: bool = True,
+    ignore_whitespace: Literal[True] = True,
     model: Splitter = "fasttext",
 ) -> Step:
     def apply(survivors: Survivors) -> None:
+        _required(survivors, new_word_count_key or prev_word_count_key)
         before = np.array(_required(survivors, prev_word_count_key), np.int64)
         if new_word_count_key:
             after = np.array(_required(survivors, new_word_count_key), np.int64)
@@ -218,8 +219,9 @@ def alphanumeric_char_ratio_filter(max_alnum_ratio: Share = 0.25) -> Step:
 
 
 def _required(survivors: Survivors, key: str) -> list[Any]:
-    if (values := survivors.recall(key)) and all(each is None for each in values):
-        raise CrawlmillError(
-            "filters.steps", f"no document has {key}", "Put the enricher that writes it first."
-        )
-    return values
+    """Of the documents that have it. The others are dropped."""
+    values = survivors.recall(key)
+    survivors.drop(
+        "missing_key", {place: f"it has no {key}" for place, each in enumerate(values) if each is None}
+    )
+    return [each for each in values if each is not None]

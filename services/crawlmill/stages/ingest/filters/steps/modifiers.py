@@ -21,7 +21,7 @@ _NO_WORDS = dict.fromkeys(["counter_words", "phrases_anywhere", "phrases_at_end"
 
 def _line_edit(**settings: object) -> Step:
     return LineEdits(
-        LineEditSettings.model_validate({**_NO_EDITS, **_NO_WORDS, **settings}), dclm_defects=True
+        LineEditSettings().model_copy(update={**_NO_EDITS, **_NO_WORDS, **settings}), dclm_defects=True
     )
 
 
@@ -53,7 +53,7 @@ def substring_line_modifier(
         setting = {"any": "phrases_anywhere", "prefix": "phrases_at_start", "suffix": "phrases_at_end"}[
             location
         ]
-        return _line_edit(**{setting: phrases, "max_phrase_line_words": most})
+        return _line_edit(**{setting: [*map(str.lower, phrases)], "max_phrase_line_words": most})
     pattern = parts.any_of(phrases, location)
     return lines_where(lambda lines: ~matches(lines, pattern, ignore_case=True) | (count(lines).words > most))
 
@@ -61,7 +61,7 @@ def substring_line_modifier(
 def punctuation_line_modifier(remove_ellipses: bool = False) -> Step:
     def keeps(lines: pa.Array) -> Mask:
         ends = pc.utf8_slice_codeunits(pc.utf8_rtrim(lines, WHITESPACE), -3)
-        return matches(ends, '[.!?"]$') & ~(matches(ends, r"\.\.\.") & remove_ellipses)
+        return matches(ends, '[.!?"…]$') & ~(matches(ends, r"\.\.\.|…$") & remove_ellipses)
 
     return lines_where(keeps)
 

@@ -104,8 +104,10 @@ def banned(banlist: str | list[str] | None, file: str | None) -> list[str]:
 
 def any_of(terms: Iterable[str], location: Location = "any", whole_words: bool = False) -> str:
     """A pattern for Arrow, in which the terms are literal."""
-    edge, choices = r"\b" * whole_words, "|".join(map(re.escape, terms)) or r"\b\B"
-    return f"{'^' * (location == 'prefix')}{edge}(?:{choices}){edge}{'$' * (location == 'suffix')}"
+    choices = "|".join(map(re.escape, terms)) or r"\b\B"
+    before = "^" if location == "prefix" else r"(?:^|[^\pL\pN_])" * whole_words  # Arrow's \b knows only ASCII
+    after = "$" if location == "suffix" else r"(?:$|[^\pL\pN_])" * whole_words
+    return f"{before}(?:{choices}){after}"
 
 
 def count_words(texts: pa.Array, model: Splitter, ignore_punctuation: bool) -> Integers:
