@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv installs no bytecode, so with this set every process would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-kafka test-vllm test-cluster storm lint bench protos
+.PHONY: demo test kernels test-kafka test-vllm test-cluster storm lint bench protos
 
 demo: $(BIN)/crawlmill
 	$(BIN)/crawlmill demo
 
-test: lint .tools/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --ignore tests/vllm --ignore tests/cluster
+# The slowest folders come first, so that no process is left to finish them alone.
+SLOW := tests/stream tests/runtime tests/rewriting tests/labelling tests/kubernetes tests/training
+OTHERS := $(filter-out $(SLOW) tests/vllm tests/cluster tests/servers %__pycache__,$(patsubst %/,%,$(wildcard tests/*/ tests/test_*)))
+
+test: lint kernels .tools/installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(SLOW) $(OTHERS)
+
+# Compiled once here, rather than by every test process at the same time.
+kernels: .venv/installed
+	folder=$$(mktemp -d) && $(BIN)/crawlmill demo --store $$folder/store 2>/dev/null >&2; rm -r $$folder
 
 lint: .venv/installed
 	$(BIN)/ruff check

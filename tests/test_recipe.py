@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from crawlmill.core.errors import CrawlmillError, UsageError
-from crawlmill.recipe import BUILT_IN, Recipe, load_recipe
+from crawlmill.recipe import BUILT_IN, load_recipe
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -48,7 +48,9 @@ def test_the_digest_covers_settings_and_the_content_of_models(tmp_path):
         return recipe.as_epoch("name").digest
 
     assert (
-        digest(Recipe()) == digest(load_recipe("starter")) != digest(load_recipe("starter", {"dedup": None}))
+        digest(load_recipe("starter"))
+        == digest(load_recipe("starter", {"dedup.threshold": 0.8}))
+        != digest(load_recipe("starter", {"dedup": None}))
     )
     recipe = load_recipe("starter", {"quality.model": str(tmp_path / "model.bin")})
     with pytest.raises(CrawlmillError, match=r"model\.bin"):

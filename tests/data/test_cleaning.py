@@ -93,7 +93,8 @@ def test_a_rewrite_is_no_duplicate_of_its_own_parent(tmp_path):
     [parent] = pages(0, 1, words=(300, 300), quality=0.5)
     rewrite = parent | {"id": "rewrite", "origin": "rewrite", "parent_id": parent["id"], "quality": 0.9}
     other = parent | {"id": "other", "text": parent["text"] + " More.", "quality": 0.1}
-    assert ids(everything(add(tmp_path, [parent, rewrite, other]))[1]) == {parent["id"], "rewrite"}
+    taken = everything(add(tmp_path, [parent, rewrite, other]), where={"origin": ["raw", "rewrite"]})[1]
+    assert ids(taken) == {parent["id"], "rewrite"}
 
 
 PASSAGE = "Seven grey herons stood beside the frozen canal while barges waited for the thaw to come at last"

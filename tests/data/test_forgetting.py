@@ -17,6 +17,7 @@ from tests.data.pools import add, as_table, chosen, crashing_at, every_file, fil
 from tests.samples import documents, rows_in, write_jsonl
 
 SECRET = "Zanzibar"
+BOTH = ["raw", "rewrite"]
 
 
 def secret_pages(seed=9, size=1, **columns):
@@ -45,7 +46,7 @@ def test_a_page_goes_with_its_rewrites_and_labels_and_its_rows_still_count(place
     for rows in (pages(0, 20) + secret_pages() + pages(1, 20), pages(2, 20), [*rewrites, dropped]):
         add(place, rows)
     before, url = rows_in(place), f"gone.example/{SECRET}"
-    crawlmill.mix(place, tokens="2k", format="jsonl", name="holds")
+    crawlmill.mix(place, tokens="2k", format="jsonl", name="holds", settings={"where.origin": BOTH})
     crawlmill.mix(place, tokens="2k", name="other", settings={"where.quality.max": 0.99})
     crawlmill.mix_part(place, 0, 2, tokens="6k", format="jsonl", shard_tokens="1k", name="half")
     crawlmill.mix_part(
@@ -205,7 +206,11 @@ def test_an_orders_dataset_is_refilled_with_unused_documents(tmp_path, caplog):
 def test_it_reaches_what_a_mixture_takes_from_other_stores(tmp_path):
     rewrite = secret_pages(7, url=None, origin="rewrite", parent_id="9-0")
     main, other = add(tmp_path / "main", pages(0, 9)), add(tmp_path / "other", secret_pages() + rewrite)
-    options = {"tokens": 500, "format": "jsonl", "mixture": {"stores": {"other": str(other)}}}
+    options = {
+        "tokens": 500,
+        "format": "jsonl",
+        "mixture": {"stores": {"other": str(other)}, "where": {"origin": BOTH}},
+    }
     crawlmill.mix(main, **options)
     assert crawlmill.forget(main, "gone.example", dry_run=True).datasets == {"default": 2}
     assert crawlmill.forget(main, "gone.example", recut=True).datasets == {"default": 2}

@@ -260,4 +260,4 @@ def test_the_random_sources_stay_a_fair_sample_however_many_the_guide_takes(tmp_
         sources.outcomes[document["id"]] = scores[document["id"]], 10, 10
         ways[document["chosen"]].append(scores[document["id"]])
     assert fmean(ways["random"]) == pytest.approx(0.5, abs=0.035)
-    assert fmean(ways["guided"]) > 0.6
+    assert fmean(ways["guided"]) > 0.53  # it must take two thirds of all

@@ -165,7 +165,8 @@ def test_topics_are_created_safe_and_refused_once_they_are_not(cluster, kafka, t
             "deduped": 16,
             "scored": 16,
             "labeled": 16,
-            "dead-letters": 5,
+            "annotate": 16,
+            "dead-letters": 6,
         }
         [scored] = [topic["name"] for topic in topics if topic["name"].endswith(".scored")]
         # Another store shares no topic with it, whatever its prefix.

@@ -1,6 +1,7 @@
 """What `submit` decides before it needs a broker."""
 
 import gzip
+from itertools import islice
 from threading import Event
 
 from crawlmill.core.errors import SourceError
@@ -35,6 +36,6 @@ def test_watch_outlasts_a_file_that_is_late_and_a_listing_that_is_half_written(t
 
     listing.write_bytes(whole)
     submissions = watch([str(listing)], str(tmp_path / "store"), send, 0, Rounds())
-    first, second = next(submissions), next(submissions)
+    first, second = islice((each for each in submissions if each.sent or each.errors), 2)
     assert (len(first.errors), second.sent, len(calls)) == (1, ["id"], 4)
     assert "cut short" in caplog.text

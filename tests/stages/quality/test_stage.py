@@ -24,7 +24,7 @@ def test_the_score_is_dclms(labels, loss, tmp_path):
 def test_a_positive_label_is_asked_for_and_never_guessed(tmp_path):
     path = str(train_fasttext(tmp_path / "model", ("0", "1")))
     for settings in ({}, {"positive_label": "hq"}):
-        with pytest.raises(UsageError, match=r"Set quality\.positive_label to one of: 0, 1"):
+        with pytest.raises(UsageError, match=r"Set quality\.positive_label, .* to one of: 0, 1"):
             qualities([], model=path, **settings)
     expected = fasttext_scores(path, VOCABULARY, ["1"]).ravel()
     assert qualities(VOCABULARY, model=path, positive_label="__label__1") == pytest.approx(expected, abs=1e-4)

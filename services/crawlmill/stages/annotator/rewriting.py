@@ -31,7 +31,7 @@ class Rewriter:
         self.settings, self.model = settings, settings.model
         self._prompt = (settings.prompt or PROMPTS[settings.style]).strip()
         # Limits and the floor are left out: a document is not paid for again because one was adjusted.
-        self.digest = digest_of(settings.model, self._prompt, settings.temperature, settings.top_p)
+        self.digest = digest_of(settings.model, self._prompt, float(settings.temperature), settings.top_p)
 
     def blank_prompts(self) -> list[Messages]:
         return [self._messages("")]

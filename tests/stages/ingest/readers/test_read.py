@@ -118,7 +118,7 @@ def test_the_bytes_decide_the_compression(tmp_path, kind, named, actual):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.warc", "a.warc.gz", "a.wet.gz", "a.arc", "a.jsonl.gz", "a.parquet", "a.csv"]
+    "name", ["a.warc", "a.warc.gz", "a.wet.gz", "a.arc", "a.jsonl.gz", "a.parquet", "a.xlsx"]
 )
 @pytest.mark.parametrize("suffix", ["", ".gz"])
 def test_a_file_of_another_format_is_refused(tmp_path, name, suffix):

@@ -10,7 +10,7 @@ from crawlmill.core.errors import SourceError, UsageError
 from crawlmill.core.source import Listed, Source
 from crawlmill.stages.ingest.fetch.addresses import OUTSIDE, absolute, is_allowed, is_under
 from crawlmill.stages.ingest.fetch.failures import changed
-from crawlmill.stages.ingest.readers.formats import format_of, is_listing
+from crawlmill.stages.ingest.readers.formats import SINGLE, format_of, is_listing
 
 
 class LocalFile(io.BufferedReader):
@@ -67,7 +67,11 @@ def resolve(path: Path, allowed: tuple[str, ...] = ()) -> Path:
     if not is_allowed(str(path), allowed):
         raise UsageError(path, *OUTSIDE)
     target = Path(os.path.realpath(path))
-    keeps_name = (format_of(path) or is_listing(path)) and not (format_of(target) or _is_folder(target))
+    keeps_name = (
+        (format_of(path) or is_listing(path))
+        and format_of(target) in (None, *SINGLE)
+        and not _is_folder(target)
+    )
     return Path(os.path.realpath(path.parent), path.name) if keeps_name else target
 
 
