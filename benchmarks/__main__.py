@@ -43,6 +43,7 @@ GROUPS = {
         regmix.search,
         training.scoring,
         training.proxy,
+        training.proxy_profile,
     )
 }
 

@@ -57,3 +57,26 @@ def proxy() -> Iterator[Line]:
     for kind, (ours, share) in rates.items():
         figures = f"{ours:,.0f} against {theirs:,.0f} tokens/s; {share:.0%} of the peak"
         yield Line(f"Proxy training, {kind}, against the Trainer", figures, ours / theirs, "×", at_least=2)
+
+
+def proxy_profile() -> Iterator[Line]:
+    """Where a step's time goes. Any trainer must do the same products and attention."""
+    import torch
+
+    from crawlmill.jobs.ranks import Ranks
+    from crawlmill.jobs.train.scales import Execution, checked_scale, named_scale
+    from crawlmill.jobs.train.stepping import Learner
+    from crawlmill.models.neural.device import choose_device
+
+    learner = Learner(checked_scale(named_scale("proxy")), 50_277, Execution(), Ranks(0, 1, choose_device()))
+    for weights in learner.model.parameters():
+        weights.data.normal_(0, 0.02)
+    learner.step(sequence := np.random.default_rng(0).integers(50_000, size=(1, 2049)), 1e-4)
+    with torch.profiler.profile() as profile:
+        learner.step(sequence, 1e-4)
+    times = {each.key: each.self_cpu_time_total for each in profile.key_averages()}
+    for title, names in (("matrix products", ("aten::mm", "aten::addmm")), ("attention", ("attention",))):
+        share = sum(spent for key, spent in times.items() if any(name in key for name in names)) / sum(
+            times.values()
+        )
+        yield Line(f"Share of proxy training in {title}", "", 100 * share, "%")

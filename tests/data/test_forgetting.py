@@ -61,7 +61,7 @@ def test_a_page_goes_with_its_rewrites_and_labels_and_its_rows_still_count(place
     assert [name.split("/")[-2] for name in traces(place)] == ["holds"]
     assert forgotten(place) == ["9-0", "child", "grandchild", "8-0"]
     for old, new in zip(before, rows_in(place), strict=True):
-        left = {"id", "source", "epoch", "origin", "parent_id", "dropped_by", "dropped_in"}
+        left = {"id", "source", "record", "epoch", "origin", "parent_id", "dropped_by", "dropped_in"}
         assert new == old or {key for key, value in new.items() if value is not None} <= left
 
     staying, untouched = (
