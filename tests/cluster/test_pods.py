@@ -97,4 +97,5 @@ def test_real_pages_go_through_pods_to_a_model_and_a_mixture(real_data, tmp_path
     assert min(results[name]["tokens"] for name in ("best", "learnt")) >= 20_000
     assert results["tiny"]["perplexity"]["held-out"] < 20_000
     assert "Serving" in logs
+    assert "Handler 'jobs' succeeded" in logs  # the operator watches, and does not only poll
     assert "Compiling kernels" not in logs

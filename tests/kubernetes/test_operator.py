@@ -23,11 +23,11 @@ VALUES = {
 
 
 class Installation(ControlPlane):
-    def install(self, **values):
+    def install(self, interval=0.5, **values):
         self.helm("upgrade", "--install", "mill", CHART, "--no-hooks", values=VALUES | values)
         config = json.loads(self.get("configmap", "mill-operator")["data"]["operator.json"])
         (self.folder / "operator.json").write_text(
-            json.dumps(config | {"metrics_port": self.metrics_port, "interval": 0.5})
+            json.dumps(config | {"metrics_port": self.metrics_port, "interval": interval})
         )
 
     def restart_operator(self):
@@ -333,3 +333,12 @@ def test_a_dataset_cannot_name_files_or_stores(cluster):
     assert understood(*cluster.live_pods("dataset/clean", "cut"))["changes"] == [
         'decontaminate.sets="/inputs/evals"'
     ]
+
+
+def test_a_change_is_answered_without_waiting_for_the_next_round(cluster):
+    cluster.install(interval=600)
+    cluster.restart_operator()
+    for name in ("first", "second"):  # it may find the first as it starts
+        cluster.create("Dataset", name, tokens=5)
+        cluster.end(*cluster.live_pods(f"dataset/{name}", "cut"), path="there")
+        cluster.status(f"dataset/{name}", phase="Succeeded")

@@ -23,7 +23,12 @@ class ControlPlane(ExitStack):
     def start(self):
         folder, token, (self.port, etcd, peers) = self.folder, secrets.token_hex(16), free_ports(3)
         key, certificate, on_loopback = folder / "tls.key", folder / "tls.crt", self.address == "127.0.0.1"
-        subject = "-subj", "/CN=kube-apiserver", "-addext", f"subjectAltName=IP:{self.address},IP:10.96.0.1"
+        subject = (
+            "-subj",
+            "/CN=kube-apiserver",
+            "-addext",
+            f"subjectAltName=IP:{self.address},IP:10.96.0.1,DNS:kubernetes.default.svc",
+        )
         self._run(
             "openssl",
             "req",
