@@ -129,8 +129,10 @@ def _pool(size: int) -> urllib3.PoolManager:
 
 def throughput() -> Iterator[Line]:
     with Vllm(WORK / "vllm.log") as server:
-        Llm(Servers([server.url]), MODEL).generate([{"role": "user", "content": "Hello"}], max_tokens=8)
         settings = Rewriting(model=MODEL, style="plain", max_tokens=48, temperature=0)
+        _rates(
+            server.url, settings, 16, 16, {"tokens.min": 201, "tokens.max": 220}
+        )  # warms it, on other pages
         ours, bare = _rates(server.url, settings, 64, 16, {"tokens.max": 200})
     yield Line(
         "`rewrite`'s load on vLLM, against a bare loop's",
@@ -147,7 +149,7 @@ def client() -> Iterator[Line]:
     server.script = lambda _: time.sleep(2)
     (process := multiprocessing.Process(target=server.serve_forever, daemon=True)).start()
     try:
-        ours, bare = _rates(server.url, Rewriting(model=scripted.MODEL), 2560, 256, {})
+        ours, bare = _rates(server.url, Rewriting(model=scripted.MODEL), 7680, 256, {})
     finally:
         process.kill()
     yield Line(
