@@ -127,6 +127,10 @@ def _pool(size: int) -> urllib3.PoolManager:
     return urllib3.PoolManager(maxsize=size, headers={"Content-Type": "application/json"})
 
 
+def _load(work: str, ours: float, bare: float) -> Line:
+    return Line(work, f"{ours:.3g} against {bare:.3g} pages/s", 100 * ours / bare, "%", at_least=95)
+
+
 def throughput() -> Iterator[Line]:
     with Vllm(WORK / "vllm.log") as server:
         settings = Rewriting(model=MODEL, style="plain", max_tokens=48, temperature=0)
@@ -134,13 +138,7 @@ def throughput() -> Iterator[Line]:
             server.url, settings, 16, 16, {"tokens.min": 201, "tokens.max": 220}
         )  # warms it, on other pages
         ours, bare = _rates(server.url, settings, 64, 16, {"tokens.max": 200})
-    yield Line(
-        "`rewrite`'s load on vLLM, against a bare loop's",
-        f"{ours:.3g} against {bare:.3g} pages/s",
-        100 * ours / bare,
-        "%",
-        at_least=95,
-    )
+    yield _load("`rewrite`'s load on vLLM, against a bare loop's", ours, bare)
 
 
 def client() -> Iterator[Line]:
@@ -152,13 +150,7 @@ def client() -> Iterator[Line]:
         ours, bare = _rates(server.url, Rewriting(model=scripted.MODEL), 7680, 256, {})
     finally:
         process.kill()
-    yield Line(
-        "The same on a quick scripted server",
-        f"{ours:.3g} against {bare:.3g} pages/s",
-        100 * ours / bare,
-        "%",
-        at_least=95,
-    )
+    yield _load("The same on a quick scripted server", ours, bare)
 
 
 def fidelity_floor() -> Iterator[Line]:

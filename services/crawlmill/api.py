@@ -10,13 +10,14 @@ from typing import Any
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.reporting import Progress, counter, reporting_disk_errors
 from crawlmill.core.sizes import parse_count
+from crawlmill.core.source import Listed
 from crawlmill.core.store import PathName, Store, as_list
 from crawlmill.data.dataset import Dataset
 from crawlmill.data.pool import Pool
 from crawlmill.data.request import load_tokenizer
 from crawlmill.data.stats import Stats, pool_stats
 from crawlmill.mixing import mix
-from crawlmill.recipe import load_recipe, remembering_recipe
+from crawlmill.recipe import Recipe, load_recipe, remembering_recipe
 from crawlmill.runtime.local import fill_pool, total_work
 from crawlmill.runtime.workers import Workers, usable_cores
 from crawlmill.stages.ingest.sources import find_inputs
@@ -82,18 +83,7 @@ def run(
             tokenizer = epoch.models["tokenizer"][0]
             load_tokenizer(tokenizer.reference, tokenizer.digest, chosen.tokenizer.end_of_text)
         if known:
-            on_known = counter(progress, "Remembering", total_work(known))
-            earlier = {mark.source.path for mark in Pool(opened).marks.values()} - {
-                file.path for file in known
-            }
-            remembering = remembering_recipe(chosen)
-            past = fill_pool(
-                opened, known, remembering, remembering.as_epoch("existing"), processes, None, on_known
-            )
-            if past.records and earlier:
-                log.warning("The documents that were in the pool already are not compared with --against.")
-            if past.errors:  # copies of what is missing would pass for good
-                raise past.errors[0]
+            _remember(opened, known, chosen, processes, progress)
         outcome = fill_pool(opened, files, chosen, epoch, processes, record_limit, on_work)
         processes.close()
         dataset, errors = None, list[CrawlmillError](outcome.errors)
@@ -110,3 +100,16 @@ def run(
         incomplete.result = result
         raise incomplete
     return result
+
+
+def _remember(
+    store: Store, files: list[Listed], recipe: Recipe, workers: Workers, progress: Progress | None
+) -> None:
+    """Read an existing corpus into dedup's filter."""
+    on_work, remembering = counter(progress, "Remembering", total_work(files)), remembering_recipe(recipe)
+    earlier = {mark.source.path for mark in Pool(store).marks.values()} - {file.path for file in files}
+    outcome = fill_pool(store, files, remembering, remembering.as_epoch("existing"), workers, None, on_work)
+    if outcome.records and earlier:
+        log.warning("The documents that were in the pool already are not compared with --against.")
+    if outcome.errors:  # copies of what is missing would pass for good
+        raise outcome.errors[0]

@@ -10,8 +10,9 @@ from crawlmill.core.errors import UsageError
 from crawlmill.core.rows import STRING
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.mixture import Mixture
-from crawlmill.data.picking import pick, with_text
+from crawlmill.data.picking import pick
 from crawlmill.data.pool_files import as_parquet, read_table
+from crawlmill.jobs.label.embeddings import embedded
 from crawlmill.jobs.label.labellers import Labeller, Source
 from crawlmill.models.fetch import digest, fetch_folder
 from crawlmill.models.neural.classifiers import Embedder
@@ -35,12 +36,10 @@ def cluster_labeller(corpus: Corpus, source: Source, name: str) -> Labeller:
         if len(picked) < source.clusters:
             raise UsageError(store, f"the sample has only {len(picked):,} documents", "Lower --clusters.")
         log.info("Fitting %d clusters to %s documents.", source.clusters, f"{len(picked):,}")
-        parts = [(table["id"], embed(table["text"].combine_chunks())) for table in with_text(corpus, picked)]
-        vectors = np.vstack([each for _, each in parts])
+        ids, vectors = embedded(corpus, picked, embed)
         fitted = KMeans(source.clusters, n_init=1, max_iter=ITERATIONS, random_state=source.seed).fit(vectors)
         table = pa.table({"centre": list(fitted.cluster_centers_)})
         if store.files.create(file, as_parquet(table)):
-            ids = (id_ for each, _ in parts for id_ in each.to_pylist())
             known = {id_: place for place, id_ in enumerate(ids)}
     centres = np.array(read_table(store, file)["centre"].to_pylist(), np.float32)
     classes = [str(number) for number in range(len(centres))]

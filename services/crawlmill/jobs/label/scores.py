@@ -1,6 +1,5 @@
 """The quality scores that DCLM compares with its classifier. For each, higher is better."""
 
-from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
@@ -9,16 +8,16 @@ import pyarrow as pa
 from crawlmill.core.errors import UsageError
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.mixture import Mixture
-from crawlmill.data.picking import pick, with_text
+from crawlmill.data.picking import pick
 from crawlmill.data.pool_files import as_parquet, read_table
 from crawlmill.jobs.distill.quality import texts_of
+from crawlmill.jobs.label.embeddings import embedded
 from crawlmill.jobs.label.labellers import Labeller, Source, score_labeller
 from crawlmill.models.fetch import digest, fetch_folder
 from crawlmill.models.neural.causal import CausalModel
 from crawlmill.models.neural.classifiers import Embedder
 from crawlmill.stages.annotator.pages import digest_of
 from crawlmill.stages.ingest.sources import find_inputs, open_source
-from crawlmill.text.vectors import Floats
 
 TOP_LOGITS = 10
 CLUSTER_SIZE = 2000  # on average. Documents are compared within their cluster only.
@@ -56,7 +55,7 @@ def by_likeness(corpus: Corpus, source: Source, name: str) -> Labeller:
             raise UsageError("--positives", "they hold no text", "Name files of the text that you want.")
         good, (_, usual) = (
             embed(pa.array(positives)),
-            _embedded(corpus, pick(corpus, Mixture(), len(positives), source.seed), embed),
+            embedded(corpus, pick(corpus, Mixture(), len(positives), source.seed), embed),
         )
         fit = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
         fit.fit(np.vstack([good, usual]), np.arange(len(good) + len(usual)) < len(good))
@@ -74,7 +73,7 @@ def by_uniqueness(corpus: Corpus, source: Source, name: str) -> Labeller:
     if len(picked := pick(corpus, Mixture(holdout=0), source.sample + 1, source.seed)) > source.sample:
         cause = f"it has more than {source.sample:,} documents, whose embeddings must all be in memory"
         raise UsageError(corpus.store, cause, "Raise --sample, at about 5 kB for each.")
-    ids, vectors = _embedded(corpus, picked, Embedder(fetch_folder(str(source.model)), source.remote_code))
+    ids, vectors = embedded(corpus, picked, Embedder(fetch_folder(str(source.model)), source.remote_code))
     fit = KMeans(-(-len(ids) // CLUSTER_SIZE), n_init=1, random_state=source.seed).fit(vectors)
     order, scores = (
         (vectors * fit.cluster_centers_[fit.labels_]).sum(axis=1).argsort(kind="stable"),
@@ -89,15 +88,3 @@ def by_uniqueness(corpus: Corpus, source: Source, name: str) -> Labeller:
     return score_labeller(
         name, identity, lambda rows: [known.get(id_, 0) for id_ in rows["id"].to_pylist()], ("id",)
     )
-
-
-def _embedded(
-    corpus: Corpus, picked: pa.Table, embed: Callable[[pa.Array], Floats]
-) -> tuple[list[str], Floats]:
-    if not len(picked):
-        raise UsageError(corpus.store, "its pool has no kept document", "Fill it first.")
-    parts = [
-        (table["id"].to_pylist(), embed(table["text"].combine_chunks()))
-        for table in with_text(corpus, picked)
-    ]
-    return [id_ for ids, _ in parts for id_ in ids], np.vstack([vectors for _, vectors in parts])

@@ -1,7 +1,7 @@
 """Steps 10 to 17: Gopher's rules, as a table. The first rule that a document fails names its drop reason."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -53,12 +53,16 @@ def gopher_rules(s: HeuristicSettings) -> list[Rule]:
              s.max_repeated_line_characters),
         Rule("repeated_paragraphs", paragraphs, "share of characters in repeated paragraphs",
              s.max_repeated_paragraph_characters),
-        *(Rule("dominant_ngram", grams, f"share of characters in the top {n}-gram", most)
-          for n, most in sorted(s.max_top_ngram_characters.items())),
-        *(Rule("repeated_ngrams", grams, f"share of characters in repeated {n}-grams", most)
-          for n, most in sorted(s.max_repeated_ngram_characters.items())),
+        *ngram_rules(s, grams),
     ]
     # fmt: on
+
+
+def ngram_rules(s: HeuristicSettings, measurer: Measurer) -> Iterator[Rule]:
+    for n, most in sorted(s.max_top_ngram_characters.items()):
+        yield Rule("dominant_ngram", measurer, f"share of characters in the top {n}-gram", most)
+    for n, most in sorted(s.max_repeated_ngram_characters.items()):
+        yield Rule("repeated_ngrams", measurer, f"share of characters in repeated {n}-grams", most)
 
 
 class Heuristics:

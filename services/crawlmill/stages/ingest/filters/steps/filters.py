@@ -166,7 +166,8 @@ def word_removal_ratio_filter(
     model: Splitter = "fasttext",
 ) -> Step:
     def apply(survivors: Survivors) -> None:
-        _required(survivors, new_word_count_key or prev_word_count_key)
+        if new_word_count_key:  # first, so that both counts are of the same documents
+            _required(survivors, new_word_count_key)
         before = np.array(_required(survivors, prev_word_count_key), np.int64)
         if new_word_count_key:
             after = np.array(_required(survivors, new_word_count_key), np.int64)

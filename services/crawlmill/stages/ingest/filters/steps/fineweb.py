@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawlmill.core.rows import STRING
-from crawlmill.stages.ingest.filters.heuristics import Heuristics, Rule
+from crawlmill.stages.ingest.filters.heuristics import Heuristics, Rule, ngram_rules
 from crawlmill.stages.ingest.filters.line_edits import WHITESPACE
 from crawlmill.stages.ingest.filters.measures import Measures, share
 from crawlmill.stages.ingest.filters.settings import HeuristicSettings, Share
@@ -117,10 +117,7 @@ def fineweb_gopher_filter(min_words_with_letter: Share = 0.8) -> Step:
              s.max_repeated_paragraph_characters),
         Rule("repeated_lines", segments, "share of lines repeated", s.max_repeated_lines),
         Rule("repeated_lines", segments, "share of characters in repeated lines", s.max_repeated_line_characters),
-        *(Rule("dominant_ngram", _words, f"share of characters in the top {n}-gram", most)
-          for n, most in s.max_top_ngram_characters.items()),
-        *(Rule("repeated_ngrams", _words, f"share of characters in repeated {n}-grams", most)
-          for n, most in s.max_repeated_ngram_characters.items()),
+        *ngram_rules(s, _words),
         Rule("too_few_words", _words, "words", least=s.min_words),
         Rule("too_many_words", _words, "words", s.max_words),
         Rule("words_too_short", _words, "mean word length", least=s.min_mean_word_length),
