@@ -59,3 +59,9 @@ def test_the_digest_covers_settings_and_the_content_of_models(tmp_path):
     before = digest(recipe)
     (tmp_path / "model.bin").write_text("two")
     assert digest(recipe) != before
+
+
+def test_a_change_overrides_a_key_that_the_file_gives_as_a_number(tmp_path):
+    (file := tmp_path / "r.yaml").write_text("filters: {heuristics: {max_top_ngram_characters: {2: 0.5}}}")
+    recipe = load_recipe(file, {"filters.heuristics.max_top_ngram_characters.2": 0.7})
+    assert recipe.filters.heuristics.max_top_ngram_characters == {2: 0.7, 3: 0.18, 4: 0.16}

@@ -101,10 +101,15 @@ def remembering_recipe(recipe: Recipe) -> Recipe:
 def changed_recipe(
     name: PathName, given: dict[str, Any], changes: Mapping[str, Any] | None, file: bytes = b"{}"
 ) -> Recipe:
-    tree = merge(Recipe().model_dump(mode="json"), given)
+    tree = merge(Recipe().model_dump(mode="json"), _with_text_keys(given))
     for dotted, value in (changes or {}).items():
-        tree = merge(tree, nest(dotted.split("."), value))
+        tree = merge(tree, nest(dotted.split("."), _with_text_keys(value)))
     return Recipe.checked(tree, f"recipe {name}", "docs/recipes.md lists the settings.", file)
+
+
+def _with_text_keys(tree: Any) -> Any:
+    """The 2 of a file and the "2" of a dotted key are one key."""
+    return {str(key): _with_text_keys(each) for key, each in tree.items()} if isinstance(tree, dict) else tree
 
 
 def _read_tree(name: str) -> tuple[dict[str, Any], bytes]:
