@@ -1,12 +1,13 @@
 """A real server as a child process, on loopback."""
 
+import itertools
 import os
 import random
 import shutil
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -23,17 +24,22 @@ def program(name):
     return path
 
 
+# A server binds its port seconds after it was chosen. So no port is given twice, and each process of
+# pytest-xdist has its own range. All lie below those that clients take, and stay free over a restart.
+_RANGE = 2500
+_FIRST = 10_000 + _RANGE * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw7")[2:]) % 8)
+_STARTS = itertools.count(random.SystemRandom().randrange(_RANGE))
+
+
 def free_ports(count):
-    """Consecutive, and below the range from which clients take theirs, so they stay free over a restart."""
+    """Consecutive ones."""
     while True:
-        first = random.SystemRandom().randrange(10_000, 32_000)
-        try:
-            with ExitStack() as stack:
-                for port in range(first, first + count):
-                    stack.enter_context(socket.socket()).bind(("127.0.0.1", port))
-        except OSError:
-            continue
-        return list(range(first, first + count))
+        ports = [_FIRST + next(_STARTS) % _RANGE for _ in range(count)]
+        with suppress(OSError), ExitStack() as stack:
+            for port in ports:
+                stack.enter_context(socket.socket()).bind(("127.0.0.1", port))
+            if ports == sorted(ports):
+                return ports
 
 
 def is_listening(port):

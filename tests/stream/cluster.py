@@ -5,6 +5,7 @@ import json
 import signal
 import sys
 from contextlib import ExitStack, contextmanager
+from subprocess import TimeoutExpired
 from urllib.request import urlopen
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -56,8 +57,17 @@ class Cluster(ExitStack):
         return service.start(wait)
 
     def submit(self, *arguments, **options):
-        return crawlmill(
-            "submit", *arguments, "--store", self.store, "--kafka-config", self.config, **options
+        try:
+            return crawlmill(
+                "submit", *arguments, "--store", self.store, "--kafka-config", self.config, **options
+            )
+        except TimeoutExpired as error:
+            raise AssertionError(f"{error.stderr}\n{self._last_logs()}") from None
+
+    def _last_logs(self):
+        return "\n".join(
+            f"{s.log}, exit status {s.process.poll()}:\n{s.log.read_text()[-1500:]}"
+            for s in self.services[-7:]
         )
 
     def command(self, name, *arguments, **options):
@@ -80,8 +90,7 @@ class Cluster(ExitStack):
             try:
                 wait_until(met, seconds, 0.5)
             except AssertionError as error:
-                logs = "\n".join(f"{s.log}:\n{s.log.read_text()[-1500:]}" for s in self.services[-7:])
-                raise AssertionError(f"{status}\n{logs}") from error
+                raise AssertionError(f"{status}\n{self._last_logs()}") from error
         return status
 
     def settle(self, seconds=180):

@@ -1,6 +1,7 @@
 """A quick start, for processes that are ours alone."""
 
 import gc
+import os
 import sys
 from importlib.abc import MetaPathFinder
 
@@ -16,6 +17,8 @@ def start_lean() -> None:
     gc.set_threshold(100_000)
     # PyArrow and DuckDB import pandas wherever it is installed, only to see whether a value is one of its.
     sys.meta_path.insert(0, _NoPandas())
+    # Delta would warn of each commit that a rival wins, in a line that is not JSON like a service's others.
+    os.environ.setdefault("RUST_LOG", "error")
 
 
 def allow_pandas() -> None:

@@ -1,5 +1,7 @@
 """Where every source and stage stands."""
 
+import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -12,6 +14,9 @@ from crawlmill.runtime.stream.layout import ANNOTATOR, DEAD_LETTERS, SERVICES
 from crawlmill.runtime.stream.ledger import Entry
 from crawlmill.runtime.stream.stream import Stream
 
+log = logging.getLogger(__name__)
+
+UNATTENDED_SECONDS = 60.0
 _URGENCY = ("failed", "damaged", "reading", "waiting", "given up", "finished")
 
 
@@ -78,13 +83,22 @@ def await_sources(
     stream: Stream, ids: Collection[str], ignoring: Sequence[range]
 ) -> Iterator[list[SourceStatus]]:
     """These sources' progress, again and again until each has reached its end or failed."""
+    unattended = dict.fromkeys(SERVICES, time.monotonic())  # since when
     while True:
         started = time.monotonic()
-        sources = [source for source in read_status(stream, ignoring).sources if source.id in ids]
+        status = read_status(stream, ignoring)
+        sources = [source for source in status.sources if source.id in ids]
         yield sources
         if not any(source.state in ("waiting", "reading") and source.share < 1 for source in sources):
             return
-        time.sleep(max(0.5, 10 * (time.monotonic() - started)))
+        for stage in status.stages:
+            if stage.replicas or not stage.lag:
+                unattended[stage.name] = started
+            elif stage.name != ANNOTATOR and started - unattended[stage.name] > UNATTENDED_SECONDS:
+                log.warning("Work waits for %s, but none is running. See its log, and start it.", stage.name)
+                unattended[stage.name] = math.inf
+        # A large ledger is read seldom, but one slow answer must not stall the wait.
+        time.sleep(min(max(0.5, 10 * (time.monotonic() - started)), 15))
 
 
 def _source(id_: str, entry: Entry, mark: Mark | None, failure: str | None) -> SourceStatus:
