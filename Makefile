@@ -60,7 +60,7 @@ $(BIN)/crawlmill:
 
 .venv/installed: pyproject.toml | $(BIN)/crawlmill
 	$(BIN)/python -m pip install --quiet uv
-	$(INSTALL) --editable '.[distill,neural,operator,regmix,services,trafilatura]' --group dev
+	$(INSTALL) --editable '.[distill,kenlm,neural,operator,regmix,services,trafilatura]' --group dev
 	touch $@
 
 # The servers and clients that the tests run against. Maven brings Java with it.

@@ -1,23 +1,20 @@
 """DCLM's own recipe files, as recipes of ours."""
 
-import logging
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from crawlmill.core.errors import UsageError
 from crawlmill.core.settings import suggestion
 from crawlmill.core.yaml_text import line_of
 from crawlmill.stages.ingest.filters.settings import FILE_ARGUMENTS
 
-log = logging.getLogger(__name__)
-
-_LISTS = "https://raw.githubusercontent.com/mlfoundations/dclm/361714bdd60bb9b7f4b2d8354cebbf0dec0c329e/"
-_PUBLISHED = {
-    "lid.176.bin": "https://dl.fbaipublicfiles.com/fasttext/supervised-models/lid.176.bin",
-    "refinedweb_banned_domains_curated.txt": "hf://datasets/mlfoundations/refinedweb_banned_domains_curated/"
-    "refinedweb_banned_domains_curated.txt",
-    "fasttext_oh_eli5.bin": "hf://mlfoundations/fasttext-oh-eli5@cd8b714a90f2dbcd3b02cf5fc972e5d7c7f4f107/"
-    "openhermes_reddit_eli5_vs_rw_v2_bigram_200k_train.bin",
+_BASELINE = Path(__file__).with_name("recipes") / "dclm-baseline.yaml"
+_KENLM = "hf://edugp/kenlm/wikipedia/"
+_DEFAULT_FILES = {
+    "ken_lm_perplexity_enricher": {"model_filename": "en.arpa.bin", "tokenizer_filename": "en.sp.model"},
+    "classify_fasttext_hq_prob_enricher": {"model_filename": "model.bin"},
 }
 _MODEL_FOLDERS = (
     "",
@@ -81,7 +78,8 @@ def _add(recipe: dict[str, Any], step: dict[str, Any], file: Path, is_split: boo
     from crawlmill.stages.ingest.filters.steps.catalogue import arguments_of  # it brings numba with it
 
     if (name := str(step.get("func"))) not in _NO_STEPS:
-        if name == "detect_lang_whole_page_enricher" and step.get("model") == "fasttext":
+        step = _DEFAULT_FILES.get(name, {}) | step
+        if name.startswith("detect_lang_") and step.get("model") == "fasttext":
             step.setdefault("model_filename", "lid.176.bin")
         step |= {key: _found(str(step[key]), file) for key in FILE_ARGUMENTS if step.get(key)}
         if "en" not in arguments_of(step).get("keep_languages", ["en"]):  # our models know no other
@@ -96,10 +94,18 @@ def _add(recipe: dict[str, Any], step: dict[str, Any], file: Path, is_split: boo
     elif name == "key_name_modifier":
         old, new = step.get("old_key", "content"), step.get("new_key", "text")
         recipe["read"][f"{new}_column"] = f"{old}|{new}" if step.get("allow_overwrite") else f"{new}|{old}"
-    elif name == "exact_dedup" and (key := step.get("content_key", "text")) != "text":
-        log.warning("Its exact_dedup by %s is left out: copies are found by their text.", key)
-    elif name == "exact_dedup" and is_split:  # whole copies go in `mix` anyway
-        recipe["dedup"] = _LINE_DEDUP
+    elif name == "exact_dedup":
+        recipe["dedup"] = _with_dedup(recipe["dedup"], step, is_split)
+
+
+def _with_dedup(dedup: dict[str, Any] | None, step: dict[str, Any], is_split: bool) -> dict[str, Any] | None:
+    if (key := step.get("content_key", "text")) == "text":
+        return (dedup or {}) | _LINE_DEDUP if is_split else dedup  # whole copies go in `mix` anyway
+    if key != "url" or step.get("normalize") not in (None, "normalize_url", "hash_text"):
+        raise ValueError("exact_dedup can only go by the text, or by the URL as it is or under normalize_url")
+    return (dedup or {"threshold": 1}) | {
+        "urls": "normalized" if step.get("normalize") == "normalize_url" else "exact"
+    }
 
 
 def _found(name: str, recipe: Path) -> str:
@@ -109,4 +115,12 @@ def _found(name: str, recipe: Path) -> str:
     )
     if local := next((path for path in places if path.is_file()), None):
         return str(local)
-    return _PUBLISHED.get(Path(name).name) or (_LISTS + name if name.startswith("baselines/") else name)
+    baseline = yaml.safe_load(_BASELINE.read_bytes())
+    urls, language = baseline["filters"]["urls"], baseline["filters"]["language"]
+    published = {
+        **{Path(each).name: each for each in (language["model"], *urls["domains"]["files"])},
+        **{each: _KENLM + each for each in _DEFAULT_FILES["ken_lm_perplexity_enricher"].values()},
+        "fasttext_oh_eli5.bin": baseline["quality"]["model"],
+    }
+    repository = urls["hard_terms"]["files"][0].partition("baselines/")[0]
+    return published.get(Path(name).name) or (repository + name if name.startswith("baselines/") else name)

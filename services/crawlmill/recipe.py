@@ -63,6 +63,11 @@ class Recipe(Settings):
         """Not yet numbered. Fetches every model, so a missing one is an error before any work."""
         if self.read.extractor == "trafilatura":
             require("trafilatura", "read.extractor")
+        if any(
+            step["func"] == "ken_lm_perplexity_enricher"
+            for step in (self.filters.steps if self.filters else ())
+        ):
+            require("kenlm", "ken_lm_perplexity_enricher")
         models = {
             title: [Model(fetch.placed(file), fetch.digest(file)) for file in section.files()]
             for title, section in self

@@ -1,13 +1,18 @@
 """The services on a real broker, when nothing goes wrong."""
 
+import csv
 import json
 import shutil
 import signal
 import subprocess
 
+from kafka import KafkaAdminClient
+from kafka.errors import InvalidReplicationFactorError, RequestTimedOutError
+
 import crawlmill
 from tests.samples import command, documents, rows_in, write_jsonl
 from tests.servers.process import wait_until
+from tests.stages.ingest.filters.support import install_steps
 
 STAGES = "ingest", "dedup", "quality", "domains", "mixer"
 
@@ -142,3 +147,49 @@ def test_the_mixer_fills_a_standing_order_as_sources_arrive_and_across_kills(clu
     assert len(ids) == len(set(ids))
     for rows in cut:
         assert 0 <= sum(row["tokens"] for row in rows) - budget < max(row["tokens"] for row in rows)
+
+
+def test_own_steps_and_files_as_people_save_them_give_the_pool_of_run(cluster, tmp_path, monkeypatch):
+    install_steps(tmp_path / "site", monkeypatch)
+    (folder := tmp_path / "my pagés").mkdir()
+    rows = documents(3, 24)
+    with (folder / "A.CSV").open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(
+            [["id", "URL", "Text"], *(row.values() for row in rows[:10])]
+        )
+    (folder / "b.json").write_text(json.dumps(rows[10:23]))
+    (page := tmp_path / "c.html").write_text(f"<html><body><p>{rows[23]['text']}</p>")
+    steps = [{"func": "shout"}, {"func": "size"}]
+    cluster.serve("all", "--set", f"filters.steps={json.dumps(steps)}")
+    cluster.submit(folder, page, "--wait", timeout=300)
+    crawlmill.run([folder, page], tmp_path / "local", settings={"filters.steps": steps})
+    assert by_id(rows_in(cluster.store)) == by_id(rows_in(tmp_path / "local"))
+    kept = rows_in(cluster.store, "kept")
+    assert len({row["source"] for row in kept}) == 3
+    assert all(row["text"].isupper() and row["size"] for row in kept)
+
+
+def test_a_wait_names_the_stage_that_nobody_runs(cluster, tmp_path):
+    source = write_jsonl(tmp_path / "a.jsonl", documents(0, 3))
+    impatient = "import crawlmill.runtime.stream.status as s; s.UNATTENDED_SECONDS = 0"
+    arguments = "submit", source, "--wait", "--store", cluster.store, "--kafka-config", cluster.config
+    with subprocess.Popen(
+        command(*arguments, prelude=impatient), stderr=subprocess.PIPE, text=True
+    ) as waiting:
+        lines = [waiting.stderr.readline() for _ in range(2)]
+        waiting.kill()
+    assert "Work waits for ingest, but none is running" in lines[1]
+
+
+def test_a_start_outlasts_a_broker_that_is_busy(cluster, monkeypatch):
+    failures = [RequestTimedOutError(), InvalidReplicationFactorError()]
+    create = KafkaAdminClient.create_topics
+
+    def busy(admin, topics):
+        if failures:
+            raise failures.pop()
+        return create(admin, topics)
+
+    monkeypatch.setattr(KafkaAdminClient, "create_topics", busy)
+    with cluster.stream({}) as stream:
+        assert stream.topics.spans("dedup") == {"dedup": [range(0)]}

@@ -98,10 +98,8 @@ def complete(rows: pa.Table) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=ROW_SCHEMA)
 
 
-def with_extras(extras: pa.Array, columns: Mapping[str, pa.Array]) -> pa.Array:
+def with_extras(extras: pa.Array, columns: Mapping[str, pa.Array | list[Any]]) -> pa.Array:
     """Values for the column `extra`, with more keys. A key that the input has taken becomes input_NAME."""
-    # By way of text, since a float32 would otherwise print with digits that it does not have.
-    values = (c.cast(STRING).cast(pa.float64()) if c.type == pa.float32() else c for c in columns.values())
 
     def joined(extra: str | None, *row: object) -> str | None:
         if not (added := {name: v for name, v in zip(columns, row, strict=True) if v is not None}):
@@ -109,7 +107,16 @@ def with_extras(extras: pa.Array, columns: Mapping[str, pa.Array]) -> pa.Array:
         given = {f"input_{k}" if k in added else k: v for k, v in json.loads(extra or "{}").items()}
         return json.dumps(given | added, separators=(",", ":"))
 
-    return pa.array(map(joined, extras.to_pylist(), *(each.to_pylist() for each in values)), STRING)
+    return pa.array(map(joined, extras.to_pylist(), *map(_plain, columns.values())), STRING)
+
+
+def _plain(values: pa.Array | list[Any]) -> list[Any]:
+    if isinstance(values, list):
+        return values
+    # By way of text, since a float32 would otherwise print with digits that it does not have.
+    return list(
+        (values.cast(STRING).cast(pa.float64()) if values.type == pa.float32() else values).to_pylist()
+    )
 
 
 def as_ipc(table: pa.Table, options: pa.ipc.IpcWriteOptions | None = None) -> pa.Buffer:

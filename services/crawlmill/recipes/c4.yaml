@@ -18,4 +18,4 @@ filters:
       banlist: [terms of use, privacy policy, cookie policy, uses cookies, use of cookies, use cookies]
     - {func: within_page_dedup}
     - {func: page_length_filter, length_type: sentence, min_length: 3}
-dedup: {ngram_tokens: 5, threshold: 0.999} # a line goes if all of it was seen before
+dedup: {urls: normalized, ngram_tokens: 5, threshold: 0.999} # a line goes if all of it was seen before

@@ -1,5 +1,7 @@
 """The `dedup` section of a recipe. The defaults are those of DCLM's BFF run."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from crawlmill.core.settings import Settings, unless_default
@@ -12,4 +14,5 @@ class DedupSettings(Settings):
         0.01, ge=1e-6, le=0.1
     )  # for one n-gram, with the filter at its fullest
     memory_mib: int = Field(4096, ge=1, le=1 << 20)  # beyond it, the oldest n-grams are forgotten
+    urls: Literal["exact", "normalized"] | None = unless_default(None)  # only a URL's first document stays
     remember_only: bool = unless_default(False)  # every document is dropped, and its later copies with it

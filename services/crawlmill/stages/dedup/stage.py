@@ -10,6 +10,7 @@ from crawlmill.core.rows import kept, revise, sign_drops
 from crawlmill.core.store import Store
 from crawlmill.stages.dedup.filter import GrowingFilter
 from crawlmill.stages.dedup.settings import DedupSettings
+from crawlmill.stages.dedup.urls import admit_urls
 from crawlmill.text.buffers import Hashes, Integers, buffers, from_buffers
 from crawlmill.text.paragraphs import cut_paragraphs, hash_paragraphs
 
@@ -29,6 +30,18 @@ class Dedup:
         self.filter = GrowingFilter(settings, store, snapshot)
 
     def __call__(self, rows: pa.Table, prepared: Fingerprints | None = None) -> pa.Table:
+        if self.filter.settings.urls:
+            is_repeat = admit_urls(self.filter, kept(rows, "url"))
+            if is_repeat.any() and not self.filter.settings.remember_only:
+                reasons = np.where(is_repeat, "duplicate_url", np.array(None))
+                details = np.where(is_repeat, "its URL was seen before", np.array(None))
+                rows, prepared = (
+                    sign_drops(revise(rows, dropped_by=reasons, drop_detail=details), "dedup"),
+                    None,
+                )
+        return self._by_text(rows, prepared)
+
+    def _by_text(self, rows: pa.Table, prepared: Fingerprints | None) -> pa.Table:
         keys, first_keys, first_paragraphs, spans = prepared or fingerprint(rows, self.filter.settings)
         hits = self.filter.admit(keys, first_keys, first_paragraphs)
         if self.filter.settings.remember_only:

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pyarrow as pa
 
@@ -30,3 +31,21 @@ def run(texts, urls=None, /, **sections):
 
 def read_rows(path):
     return [json.loads(line) for line in pa.input_stream(path).read().splitlines()]
+
+
+def install_steps(folder, monkeypatch):
+    """A package that offers `even_pages`, `shout` and `size`, for this process and those that it starts."""
+    (info := folder / "mine-1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    names = "even_pages", "shout", "size"
+    (info / "entry_points.txt").write_text(
+        "[crawlmill.steps]\n" + "".join(f"{n} = mine:{n}\n" for n in names)
+    )
+    (folder / "mine.py").write_text(
+        "from crawlmill.steps import edit, keep_if, score\n"
+        "def even_pages(of: int = 1): return keep_if('odd', lambda text, url: int(url[-1]) % of == 0)\n"
+        "def shout(): return edit(lambda text, url: text.upper())\n"
+        "def size(): return score('size', lambda text, url: len(text))\n"
+    )
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)

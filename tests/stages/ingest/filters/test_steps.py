@@ -1,17 +1,23 @@
 import json
 import random
-import sys
 
 import pytest
+import sentencepiece
 import yaml
 
 import crawlmill
 from crawlmill.core.errors import UsageError
+from crawlmill.models.ngram_model import normalize
 from crawlmill.recipe import load_recipe
 from crawlmill.stages.ingest.filters.stage import build_filters
 from tests.models.samples import train_fasttext
 from tests.samples import documents, rows_in, write_jsonl
-from tests.stages.ingest.filters.support import PROSE, read_rows, run, table
+from tests.stages.ingest.filters.support import PROSE, install_steps, read_rows, run, table
+
+GERMAN = (
+    "Der Fluss verlässt die Berge im Frühling und bringt feinen Schlamm in die Ebene hinunter. Die Bauern haben "
+    "gelernt, erst dann zu säen, wenn das Wasser wieder gefallen ist, weil die junge Gerste sonst nicht wächst."
+)
 
 
 def step(func, **arguments):
@@ -115,6 +121,18 @@ def test_dclms_own_layout_gives_dclms_decisions_and_texts(real_data, tmp_path):
             ["är!", "Grüße"],
             [None, "Grüße"],
         ),
+        (
+            "substring_line_modifier",
+            {"banlist": "JS", "case_sensitive": True},
+            ["use JS\nuse js"],
+            ["use js"],
+        ),
+        (
+            "substring_line_modifier",
+            {"banlist": "JS", "case_sensitive": True, "remove_substring_only": True, "max_length": 2},
+            ["a JS\nJS\n\nb js\nJS c d"],
+            ["a \n\nb js\nJS c d"],
+        ),
         ("citation_removal_modifier", {}, ["a[1][][edit][x]"], ["a[x]"]),
         ("within_page_dedup", {}, ["a\nb\n A"], ["a\nb"]),
         ("html_content_extraction_modifier", {}, ["<p>a &amp; b</p>", "a <  b"], ["a & b", "a <  b"]),
@@ -132,16 +150,12 @@ def test_urls_languages_scores_and_samples(tmp_path):
     assert run(["t"] * 3, urls, steps=[step("url_substring_filter", banlist="xy", ignore_chars=["-"])])[
         "text"
     ] == ["t", "t", None]
-    german = (
-        "Der Fluss verlässt die Berge im Frühling und bringt feinen Schlamm in die Ebene hinunter. Die Bauern haben "
-        "gelernt, erst dann zu säen, wenn das Wasser wieder gefallen ist, weil die junge Gerste sonst nicht wächst."
-    )
     steps = [
         step("detect_lang_whole_page_enricher", model="langdetect"),
         step("language_filter", keep_languages=["de"]),
     ]
-    found = run([PROSE, german], steps=steps)
-    assert (found["text"], found["language"]) == ([None, german], ["en", "de"])
+    found = run([PROSE, GERMAN], steps=steps)
+    assert (found["text"], found["language"]) == ([None, GERMAN], ["en", "de"])
     found = run(
         ["a", "a\nb"],
         steps=[step("line_counter_enricher"), step("quality_filter", key="num_lines", threshold=2)],
@@ -164,6 +178,7 @@ def test_urls_languages_scores_and_samples(tmp_path):
         (step("arxiv_macro_modifier"), "arxiv_macro_modifier is no step"),
         (step("os.system"), "os.system is no step"),
         (step("stop_word_filtr"), "line 3: .*did you mean stop_word_filter"),
+        (step("exact_dedup", content_key="author"), "only go by the text, or by the URL"),
         (step("exact_dedup", contnt_key="url"), "did you mean content_key"),
         (step("stop_word_filter", min_stop_words=1), "did you mean min_stop_word"),
         (step("page_length_filter"), "length_type: Field required"),
@@ -203,20 +218,7 @@ def test_english_models_do_not_follow_a_recipe_for_another_language(tmp_path):
 
 
 def test_an_installed_packages_steps_run_in_the_workers(tmp_path, monkeypatch):
-    (info := tmp_path / "site/mine-1.dist-info").mkdir(parents=True)
-    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
-    names = ("even_pages", "shout", "size")
-    (info / "entry_points.txt").write_text(
-        "[crawlmill.steps]\n" + "".join(f"{n} = mine:{n}\n" for n in names)
-    )
-    (tmp_path / "site/mine.py").write_text(
-        "from crawlmill.steps import edit, keep_if, score\n"
-        "def even_pages(of: int = 1): return keep_if('odd', lambda text, url: int(url[-1]) % of == 0)\n"
-        "def shout(): return edit(lambda text, url: text.upper())\n"
-        "def size(): return score('size', lambda text, url: len(text))\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path / "site")
-    monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
+    install_steps(tmp_path / "site", monkeypatch)
     settings = {"filters.steps": [step("even_pages", of=2), step("shout"), step("size")]}
     crawlmill.run(
         write_jsonl(tmp_path / "a.jsonl", documents(1, 3)), tmp_path / "s", settings=settings, workers=1
@@ -273,8 +275,101 @@ def test_no_address_is_left_wherever_it_stands():
         ("fineweb", True),
         ("c4", False),
         ("dclm-baseline", False),
-        ("weborganizer", False),
+        ("weborganizer", True),
     ],
 )
 def test_only_reproductions_leave_addresses(recipe, is_masked):
     assert bool(load_recipe(recipe).filters.personal_data) == is_masked
+
+
+def test_case_is_kept_where_a_step_asks_for_it(tmp_path):
+    (file := tmp_path / "list.txt").write_text("Mill\n")
+    asked = {"banlist_from_fname": str(file), "case_sensitive": True}
+    assert run(["Mill", "mill"], steps=[step("substring_filter", **asked)])["text"] == [None, "mill"]
+    for is_exact in (False, True):
+        by_url = step("url_substring_filter", exact_domain_match=is_exact, **asked)
+        assert run(["a", "b"], ["http://Mill/", "http://mill/"], steps=[by_url])["text"] == [None, "b"]
+
+
+def test_two_samples_are_independent():
+    half = step("random_sampling_filter", keep_probability=0.5)
+    assert 200 < run([*map(str, range(1000))], steps=[half, half])["dropped_by"].count(None) < 300
+
+
+def test_languages_are_counted_by_sentence():
+    texts = [f"{PROSE} {GERMAN.replace('. Die', ', und die')}", "?!"]
+    found = run(texts, steps=[step("detect_lang_paragraph_enricher", model="langdetect")])
+    mixed, empty = (json.loads(each)["language_id_paragraph_langdetect"] for each in found["extra"])
+    assert {name: each["number_of_sentences"] for name, each in mixed.items()} == {"en": 4, "de": 1}
+    assert empty == {}
+
+
+def test_kenlm_perplexity_with_the_models_in_dclms_checkout(tmp_path):
+    (folder := tmp_path / "baselines/mappers/enrichers/quality_prediction_enrichment_models").mkdir(
+        parents=True
+    )
+    with (folder / "en.sp.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(["river 00"]),
+            model_writer=file,
+            model_type="word",
+            vocab_size=5,
+            minloglevel=2,
+        )
+    (folder / "en.arpa.bin").write_text(
+        "\\data\\\nngram 1=5\nngram 2=1\n\n\\1-grams:\n-5\t<unk>\t0\n0\t<s>\t0\n-1\t</s>\t0\n-2\t▁river\t0\n-3\t▁00\t0\n\n"
+        "\\2-grams:\n-2\t▁river ▁00\n\n\\end\\\n"
+    )
+    file = dclm_file(tmp_path / "r.yaml", step("ken_lm_perplexity_enricher"))
+    rows = build_filters(load_recipe(file).filters)(table(["42", "river 17", "lake"]))
+    # 10 to the mean of the table's negated logarithms, the end of the sentence included.
+    assert [json.loads(each)["kenlm_perplexity"] for each in rows["extra"].to_pylist()] == [100, 46.4, 1000]
+    assert normalize(" «Ｑ１»—7…\n？") == '"Ｑ0" - 0...?'
+    (folder / "en.arpa.bin").write_text("no model")
+    with pytest.raises(UsageError, match="Give a KenLM model"):
+        build_filters(load_recipe(file).filters)
+
+
+@pytest.mark.parametrize(("normalizer", "repeats"), [(None, [2]), ("normalize_url", [1, 2, 3])])
+def test_exact_dedup_by_url_keeps_the_first_and_leaves_texts_alone(tmp_path, normalizer, repeats):
+    urls = [
+        "http://a.org/x",
+        "https://www.a.org/x/",
+        "http://a.org/x",
+        "http://a.org/x?utm_a=1",
+        None,
+        None,
+        "a.org/y",
+    ]
+    file = dclm_file(tmp_path / "r.yaml", step("exact_dedup", content_key="url", normalize=normalizer))
+    for number, part in enumerate((urls[:2], urls[2:])):  # the second run starts from the snapshot
+        source = write_jsonl(tmp_path / f"{number}.jsonl", [{"text": PROSE, "url": url} for url in part])
+        crawlmill.run(source, tmp_path / "s", recipe=file, workers=1)
+    assert [(row["dropped_by"], row["text"]) for row in rows_in(tmp_path / "s")] == [
+        ("duplicate_url", None) if place in repeats else (None, PROSE) for place in range(len(urls))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("func", "text", "reason"),
+    [
+        ("fineweb_gopher_filter", PROSE, None),
+        ("fineweb_gopher_filter", PROSE + " 1" * 25, "dominant_ngram"),
+        ("fineweb_gopher_filter", " ".join(PROSE.split()[:49]) + " !", "too_few_words"),
+        ("fineweb_gopher_filter", f"{PROSE}\n{PROSE}", "repeated_lines"),
+        ("fineweb_c4_filter", f"{PROSE} That is all.", None),
+        ("fineweb_c4_filter", PROSE, "page_length"),
+        ("fineweb_c4_filter", f"{PROSE} That is all.\nif (a) {{ b", "banned_substring"),
+        ("fineweb_quality_filter", PROSE, None),
+        ("fineweb_quality_filter", PROSE.replace(".", ","), "too_few_sentence_ends"),
+        ("fineweb_quality_filter", PROSE + "".join(f"\nItem {n}." for n in range(5)), "too_many_short_lines"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_finewebs_verdicts(func, text, reason):
+    assert run([text], steps=[step(func)])["dropped_by"] == [reason]
+
+
+def test_finewebs_c4_rules_cut_lines():
+    given = f" {PROSE} That is all.[1]\n\nToo short\nPlease enable JavaScript now\nSee our Privacy Policy"
+    assert run([given], steps=[step("fineweb_c4_filter")])["text"] == [f"{PROSE} That is all."]

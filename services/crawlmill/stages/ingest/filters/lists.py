@@ -8,13 +8,13 @@ from crawlmill.models.fetch import fetch
 from crawlmill.stages.ingest.filters.settings import BanList
 
 
-def read_list(path: Path) -> Iterator[str]:
-    """The entries in lower case. Blank lines and lines that start with `#` are skipped."""
+def read_list(path: Path, keeps_case: bool = False) -> Iterator[str]:
+    """Blank lines and lines that start with `#` are skipped."""
     try:
         with path.open(encoding="utf-8-sig") as lines:
             for line in lines:
                 if (entry := line.strip()) and entry[0] != "#":
-                    yield entry.lower()
+                    yield entry if keeps_case else entry.lower()
     except (OSError, UnicodeDecodeError) as error:
         raise UsageError(
             path, f"the list cannot be read ({error})", "Give a plain UTF-8 file with one entry on each line."

@@ -15,7 +15,7 @@ from pydantic import (
 from crawlmill.core.settings import Settings, unless_default
 
 BUILT_IN_DETECTOR = "resiliparse"
-FILE_ARGUMENTS = ("banlist_from_fname", "model_filename")  # of steps
+FILE_ARGUMENTS = ("banlist_from_fname", "model_filename", "tokenizer_filename")  # of steps
 
 Share = Annotated[float, Field(ge=0, le=1)]
 NgramSize = Annotated[int, Field(ge=2, le=32)]

@@ -24,6 +24,7 @@ class Survivors:
         self._is_edited = False
         self._columns: dict[str, NDArray[Any]] = {}
         self._values: dict[str, NDArray[Any]] = {}
+        self.draws = 0  # samples taken so far. Each takes another seed.
 
     @property
     def urls(self) -> pa.Array:
@@ -48,7 +49,7 @@ class Survivors:
         self._columns.setdefault(column, np.full(self._size, None))[self._places[which]] = list(values)
 
     def remember(self, key: str, values: Iterable[object]) -> None:
-        """For later steps. Numbers also become a column, in `extra`."""
+        """For later steps, and as a column in `extra`."""
         self._values.setdefault(key, np.full(self._size, None))[self._places] = np.fromiter(values, object)
 
     def recall(self, key: str) -> list[Any]:
@@ -75,11 +76,9 @@ class Survivors:
         return self.drop(reason, {place: describe(place) for place in np.flatnonzero(fails).tolist()})
 
     def revised(self) -> pa.Table:
-        numbers = {
-            key: pa.array(list(each)) for key, each in self._values.items() if dict not in map(type, each)
-        }
-        if numbers:
-            self._columns["extra"] = with_extras(kept(self._rows, "extra"), numbers)
+        if self._values:
+            values = {key: each.tolist() for key, each in self._values.items()}
+            self._columns["extra"] = with_extras(kept(self._rows, "extra"), values)
         if not self._is_edited:
             return revise(self._rows, **self._columns)
         # An empty text stands in for each document that was shed, so nothing is copied.

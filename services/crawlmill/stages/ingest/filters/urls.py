@@ -30,12 +30,16 @@ def url_rules(settings: UrlSettings, dclm_defects: bool) -> Iterator[Step]:
     )
 
 
-def domain_rule(entries: Iterable[str], names_of: Callable[[str], list[str]]) -> Step:
+def domain_rule(
+    entries: Iterable[str], names_of: Callable[[str], list[str]], keeps_case: bool = False
+) -> Step:
     domains = _hashes(entries)  # so millions take 8 bytes each
     domains.sort()
 
     def apply(survivors: Survivors) -> None:
-        given = enumerate(authorities(pc.utf8_lower(survivors.urls)).to_pylist())
+        given = enumerate(
+            authorities(survivors.urls if keeps_case else pc.utf8_lower(survivors.urls)).to_pylist()
+        )
         names = [(place, name) for place, authority in given if authority for name in names_of(authority)]
         hashes = _hashes(name for _, name in names)
         listed = np.flatnonzero(domains.take(domains.searchsorted(hashes), mode="clip") == hashes)
@@ -45,13 +49,19 @@ def domain_rule(entries: Iterable[str], names_of: Callable[[str], list[str]]) ->
 
 
 def term_rule(
-    reason: str, entries: Iterable[str], *, whole_words: bool, allowed: int, ignored: Sequence[str] = ()
+    reason: str,
+    entries: Iterable[str],
+    *,
+    whole_words: bool,
+    allowed: int,
+    ignored: Sequence[str] = (),
+    keeps_case: bool = False,
 ) -> Step:
     """So many distinct terms are `allowed` in a URL, from which the `ignored` strings are deleted first."""
     terms = Terms(entries)
 
     def apply(survivors: Survivors) -> None:
-        urls = pc.utf8_lower(survivors.urls)
+        urls = survivors.urls if keeps_case else pc.utf8_lower(survivors.urls)
         for each in ignored:
             urls = pc.replace_substring(urls, each, "")
         found = {

@@ -1,10 +1,15 @@
 """DCLM's enrichers, by its names and with its arguments. Each leaves a value for later steps."""
 
+from statistics import fmean
 from typing import Literal
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from crawlmill.core.rows import STRING
+from crawlmill.models.classifier import Classifier
 from crawlmill.models.load import load_classifier
+from crawlmill.models.ngram_model import load_perplexity
 from crawlmill.models.scorer import scorer_from
 from crawlmill.stages.ingest.filters.settings import BUILT_IN_DETECTOR
 from crawlmill.stages.ingest.filters.steps import parts
@@ -54,15 +59,57 @@ def detect_lang_whole_page_enricher(
     classifier = load_classifier(model_filename or BUILT_IN_DETECTOR)
 
     def apply(survivors: Survivors) -> None:
-        texts = pc.replace_substring(survivors.texts, "\n", "") if model_filename else survivors.texts
-        probabilities = classifier.predict(texts, survivors.urls)
-        survivors.note(
-            "language", names := [classifier.labels[best] for best in probabilities.argmax(axis=1)]
+        found = _languages(
+            classifier, pc.replace_substring(survivors.texts, "\n", "") if model_filename else survivors.texts
         )
-        found = zip(names, probabilities.max(axis=1).tolist(), strict=True)
-        survivors.remember(f"{key_prefix}_{model}", ({name: certainty} for name, certainty in found))
+        survivors.note("language", (name for name, _ in found))
+        survivors.remember(f"{key_prefix}_{model}", (dict([each]) for each in found))
 
     return apply
+
+
+def detect_lang_paragraph_enricher(
+    model: Literal["fasttext", "langdetect"],
+    tokenizer: Literal["blingfire", "nltk"] = "blingfire",
+    model_filename: str | None = None,
+    key_prefix: str = "language_id_paragraph",
+    overwrite: bool = False,
+) -> Step:
+    """Despite its name, it goes by sentences."""
+    classifier = load_classifier(model_filename or BUILT_IN_DETECTOR)
+
+    def apply(survivors: Survivors) -> None:
+        lists = parts.split_sentences(survivors.texts)
+        has_words = parts.matches(sentences := lists.flatten(), r"[^\s[:punct:]]")
+        owners = pc.list_parent_indices(lists).filter(has_words).to_pylist()
+        certainties: list[dict[str, list[float]]] = [{} for _ in range(len(survivors))]
+        for owner, (name, certainty) in zip(
+            owners, _languages(classifier, sentences.filter(has_words)), strict=True
+        ):
+            certainties[owner].setdefault(name, []).append(certainty)
+        summaries = (
+            {
+                name: {"average_probability": fmean(each), "number_of_sentences": len(each)}
+                for name, each in page.items()
+            }
+            for page in certainties
+        )
+        survivors.remember(f"{key_prefix}_{model}", summaries)
+
+    return apply
+
+
+def _languages(classifier: Classifier, texts: pa.Array) -> list[tuple[str, float]]:
+    probabilities = classifier.predict(texts, pa.nulls(len(texts), STRING))
+    names = (classifier.labels[best] for best in probabilities.argmax(axis=1))
+    return list(zip(names, probabilities.max(axis=1).tolist(), strict=True))
+
+
+def ken_lm_perplexity_enricher(
+    model_filename: str, tokenizer_filename: str, key: str = "kenlm_perplexity", overwrite: bool = False
+) -> Step:
+    perplexity = load_perplexity(model_filename, tokenizer_filename)
+    return lambda survivors: survivors.remember(key, perplexity(survivors.texts))
 
 
 def classify_fasttext_hq_prob_enricher(

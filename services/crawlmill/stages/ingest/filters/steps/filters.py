@@ -33,13 +33,19 @@ def url_substring_filter(
     num_banned_substrs: Annotated[int, Field(ge=1)] = 1,
     exact_domain_match: bool = False,
     match_substrings: bool = True,
-    case_sensitive: Literal[False] = False,
+    case_sensitive: bool = False,
 ) -> Step:
-    entries, ignored = map(str.lower, parts.banned(banlist, banlist_from_fname)), ignore_chars or ()
+    entries, ignored = parts.banned(banlist, banlist_from_fname, case_sensitive), ignore_chars or ()
     if exact_domain_match:
-        return domain_rule(entries, partial(exact_authority, ignored=ignored))
+        return domain_rule(entries, partial(exact_authority, ignored=ignored), case_sensitive)
+    allowed = num_banned_substrs - 1
     return term_rule(
-        "url_term", entries, whole_words=not match_substrings, allowed=num_banned_substrs - 1, ignored=ignored
+        "url_term",
+        entries,
+        whole_words=not match_substrings,
+        allowed=allowed,
+        ignored=ignored,
+        keeps_case=case_sensitive,
     )
 
 
@@ -70,7 +76,15 @@ def quality_filter(
 
 def random_sampling_filter(keep_probability: Share = 0.1) -> Step:
     """By the text's hash, so that a replay decides alike."""
-    return keep_if("not_sampled", lambda text, _: xxh3_64_intdigest(text.encode()) < keep_probability * 2**64)
+
+    def apply(survivors: Survivors) -> None:
+        survivors.draws += 1
+        lots = [
+            xxh3_64_intdigest(text.encode(), survivors.draws) / 2**64 for text in survivors.texts.to_pylist()
+        ]
+        survivors.drop_where("not_sampled", np.array(lots) >= keep_probability, lambda _: "by lot")
+
+    return apply
 
 
 def page_length_filter(
@@ -188,7 +202,7 @@ def substring_filter(
     case_sensitive: bool = False,
     exact_word: bool = False,
 ) -> Step:
-    pattern = parts.any_of(parts.banned(banlist, banlist_from_fname), location, exact_word)
+    pattern = parts.any_of(parts.banned(banlist, banlist_from_fname, case_sensitive), location, exact_word)
     find = partial(pc.extract_regex, pattern=f"{'(?i)' * (not case_sensitive)}(?P<term>{pattern})")
 
     def apply(survivors: Survivors) -> None:

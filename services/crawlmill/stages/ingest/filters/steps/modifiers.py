@@ -1,6 +1,7 @@
 """DCLM's modifiers, by its names and with its arguments."""
 
 import re
+from itertools import chain
 from typing import Literal
 
 import pyarrow as pa
@@ -43,19 +44,29 @@ def line_length_modifier(min_length: int = 0, max_length: float = 1e9) -> Step:
 
 def substring_line_modifier(
     banlist: str | list[str],
-    case_sensitive: Literal[False] = False,
+    case_sensitive: bool = False,
     location: Location = "any",
     max_length: int | None = None,
     remove_substring_only: bool = False,
 ) -> Step:
-    phrases, most = parts.banned(banlist, None), max_length or 2**31
-    if remove_substring_only:
+    phrases, most = parts.banned(banlist, None, case_sensitive), max_length or 2**31
+    if remove_substring_only and not case_sensitive:
         setting = {"any": "phrases_anywhere", "prefix": "phrases_at_start", "suffix": "phrases_at_end"}[
             location
         ]
-        return _line_edit(**{setting: [*map(str.lower, phrases)], "max_phrase_line_words": most})
+        return _line_edit(**{setting: phrases, "max_phrase_line_words": most})
     pattern = parts.any_of(phrases, location)
-    return lines_where(lambda lines: ~matches(lines, pattern, ignore_case=True) | (count(lines).words > most))
+    if remove_substring_only:
+        cut = re.compile(pattern).sub
+
+        def left_of(line: str) -> list[str]:
+            rest = cut("", line) if len(line.split()) <= most else line
+            return [rest] if rest.strip() or rest == line else []
+
+        return edit(lambda text, _: "\n".join(chain.from_iterable(map(left_of, text.split("\n")))).strip())
+    return lines_where(
+        lambda lines: ~matches(lines, pattern, not case_sensitive) | (count(lines).words > most)
+    )
 
 
 def punctuation_line_modifier(remove_ellipses: bool = False) -> Step:

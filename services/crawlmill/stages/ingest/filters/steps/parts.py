@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from crawlmill.core.rows import STRING
+from crawlmill.models.fetch import fetch
 from crawlmill.stages.ingest.filters.heuristics import Heuristics, Rule
 from crawlmill.stages.ingest.filters.line_edits import WHITESPACE
-from crawlmill.stages.ingest.filters.lists import entries_of
-from crawlmill.stages.ingest.filters.settings import BanList
+from crawlmill.stages.ingest.filters.lists import read_list
 from crawlmill.stages.ingest.filters.survivors import Step, Survivors
 from crawlmill.text.buffers import Integers
 from crawlmill.text.counts import count, count_occurrences
@@ -26,6 +26,8 @@ Location = Literal["any", "prefix", "suffix"]
 Mask = NDArray[np.bool_]
 
 CITATION = r"\[(?:\d*|edit|citation needed)\]"
+# The end of one sentence and the start of the next. An initial ends none.
+_BETWEEN_SENTENCES = r"""((?:[^\s.]{3}|[a-z\d]|\S[!?])[.!?]*[.!?]["'”’)\]]*)\s+([^\sa-z])"""
 
 
 def keep_if(reason: str, test: Callable[[str, str | None], object]) -> Step:
@@ -97,9 +99,12 @@ def has_no_word_above(lines: pa.Array, length: int) -> Mask:
     return found
 
 
-def banned(banlist: str | list[str] | None, file: str | None) -> list[str]:
-    given = [banlist] if isinstance(banlist, str) else banlist or []
-    return [*filter(None, given), *entries_of(BanList(files=(file,) if file else ()))]
+def banned(banlist: str | list[str] | None, file: str | None, keeps_case: bool) -> list[str]:
+    given = filter(None, [banlist] if isinstance(banlist, str) else banlist or [])
+    return [
+        *(given if keeps_case else map(str.lower, given)),
+        *(read_list(fetch(file), keeps_case) if file else ()),
+    ]
 
 
 def any_of(terms: Iterable[str], location: Location = "any", whole_words: bool = False) -> str:
@@ -121,11 +126,12 @@ def count_words(texts: pa.Array, model: Splitter, ignore_punctuation: bool) -> I
 
 
 def count_sentences(texts: pa.Array) -> Integers:
-    """By the punctuation between them. An initial ends none."""
-    ends = pc.count_substring_regex(
-        texts, r"""(?:[^\s.]{3}|[a-z\d]|\S[!?])[.!?]*[.!?]["'”’)\]]*\s+[^\sa-z]"""
-    )
-    return np.asarray(ends.to_numpy() + 1)
+    return np.asarray(pc.count_substring_regex(texts, _BETWEEN_SENTENCES).to_numpy() + 1)
+
+
+def split_sentences(texts: pa.Array) -> pa.Array:
+    """A list for each text."""
+    return pc.split_pattern(pc.replace_substring_regex(texts, _BETWEEN_SENTENCES, "\\1\x1e\\2"), "\x1e")
 
 
 def _pages(survivors: Survivors) -> Iterable[tuple[str, str | None]]:
