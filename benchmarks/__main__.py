@@ -30,6 +30,7 @@ GROUPS = {
         mixing.signatures,
         mixing.near_duplicates,
         mixing.planning,
+        mixing.report,
         mixing.large_cut,
         domains.students,
         domains.encoder,

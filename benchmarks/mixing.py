@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -129,6 +130,16 @@ def planning() -> Iterator[Line]:
     yield Line(f"Planning a selection from {PLANNED_ROWS:,} rows", figures, cost.wall, " s", at_most=30)
 
 
+def report() -> Iterator[Line]:
+    with tempfile.TemporaryDirectory(dir=WORK) as folder:
+        _fill(folder, _made_up_rows())
+        cost = run_command(CRAWLMILL, "report", folder)
+        size = Path(cost.output).stat().st_size / 1e6
+    figures = f"wall time; {cost.cpu:.1f} s of CPU time, {cost.megabytes:.0f} MB"
+    yield Line(f"A report on {PLANNED_ROWS:,} rows", figures, cost.wall, " s", at_most=30)
+    yield Line("Its size", "", size, " MB", at_most=10)
+
+
 def _made_up_rows() -> Iterator[pa.Table]:
     """With the paper's shares, 6% copies, and row groups as small as real texts make them."""
     rng, size = np.random.default_rng(0), 2500
@@ -146,6 +157,14 @@ def _made_up_rows() -> Iterator[pa.Table]:
                 f"{first // 40_000:016x}", pa.array(np.arange(first, first + size)).cast(pa.string()), "-"
             ).cast(STRING),
             "epoch": np.ones(size, np.int32),
+            "origin": pa.repeat(pa.scalar("raw", STRING), size),
+            "url": pc.binary_join_element_wise(
+                "https://www.host",
+                pa.array(rng.zipf(1.1, size)).cast(pa.string()),
+                ".example/articles/",
+                pa.array(hashes).cast(pa.string()),
+                "",
+            ).cast(STRING),
             "text": filler,
             "tokens": rng.lognormal(6.3, 1, size).astype(np.int32) + 1,
             "quality": rng.beta(0.3, 3, size).astype(np.float32),

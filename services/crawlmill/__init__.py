@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from crawlmill.data.dataset import Dataset
     from crawlmill.data.forgetting import Receipt
     from crawlmill.data.plan import Plan
+    from crawlmill.inspecting import dump, explain, report, stats
     from crawlmill.jobs.asking import Bill
     from crawlmill.labelling import annotate, distill_cascade, distill_domains, label, remove_label
     from crawlmill.mixing import add_order, forget, mix, mix_part, pin, plan
@@ -31,7 +32,9 @@ __all__ = [
     "compare",
     "distill_cascade",
     "distill_domains",
+    "dump",
     "evaluate",
+    "explain",
     "forget",
     "label",
     "mix",
@@ -40,11 +43,13 @@ __all__ = [
     "plan",
     "propose_mixture",
     "remove_label",
+    "report",
     "rewrite",
     "run",
     "run_search",
     "search_status",
     "start_search",
+    "stats",
     "train",
 ]
 
@@ -52,7 +57,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # The interface takes a second to import, which `--help` must not pay.
     if name in __all__:
-        for part in ("mixing", "api", "labelling", "rewriting", "training", "searching"):
+        for part in ("mixing", "api", "inspecting", "labelling", "rewriting", "training", "searching"):
             if hasattr(module := import_module(f"crawlmill.{part}"), name):
                 return getattr(module, name)
     raise AttributeError(f"module 'crawlmill' has no attribute {name!r}")

@@ -223,7 +223,7 @@ def _evaluate_run(
         repr([[task for task, _ in suite.tasks], [*suite.texts], suite.limit, bfloat16]).encode()
     )
     try:
-        checkpoint.store.write_json(f"{checkpoint.folder}-evaluation-{scored}.json", asdict(found))
+        checkpoint.keep_evaluation(scored, asdict(found))
     except (OSError, CrawlmillError) as error:  # it is no reason to lose them
         log.warning("The scores could not be kept in the store: %s", error)
     return found

@@ -152,7 +152,7 @@ def test_the_mixer_fills_a_standing_order_as_sources_arrive_and_across_kills(clu
 def test_own_steps_and_files_as_people_save_them_give_the_pool_of_run(cluster, tmp_path, monkeypatch):
     install_steps(tmp_path / "site", monkeypatch)
     (folder := tmp_path / "my pagés").mkdir()
-    rows = documents(3, 24)
+    rows = documents(3, 10) + documents(4, 13) + documents(5, 1)  # no copy spans files, whose order is open
     with (folder / "A.CSV").open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, delimiter=";").writerows(
             [["id", "URL", "Text"], *(row.values() for row in rows[:10])]

@@ -21,6 +21,7 @@ from crawlmill.jobs.regmix.tables import fit_tables
 from tests.labelling.support import hobby_pages
 from tests.samples import crawlmill as command
 from tests.samples import write_jsonl
+from tests.servers.browser import drawn, opened
 
 SHARES = np.array([0.4, 0.3, 0.2, 0.06, 0.04])
 PROXY = {"width": 32, "layers": 1, "context": 32, "batch": 4, "tokens": 2560}
@@ -164,6 +165,17 @@ def test_a_whole_search_goes_past_a_failed_run_and_proposes_what_the_pool_has(
     assert 0.5 < chess.share < 0.9
     assert (chess.target, plan.shortfall) == (pytest.approx(chess.supply, rel=0.02), pytest.approx(0, abs=1))
     assert json.loads(command("regmix", "status", store, "whole", "--json").stdout)["finished"] == 12
+
+    run = crawlmill.train(store, "default", name="shown", scale="tiny", settings=PROXY)
+    scores = crawlmill.evaluate("shown", store=store, perplexity="default", limit=2)
+    with opened(crawlmill.report(store, output=tmp_path / "report.html")) as page:
+        fit, weights = drawn(page, "regmix")
+        assert (fit["data"][0]["x"], fit["data"][0]["y"]) == (proposal.losses, proposal.trust.predictions)
+        assert sorted(weights["data"][0]["x"]) == sorted(proposal.weights)
+    with opened(crawlmill.report(store, dataset="default", output=tmp_path / "report.html")) as page:
+        [curve] = [each for each in drawn(page, "training")[0]["data"] if each["name"] == "shown"]
+        assert curve["y"] == [loss for _, loss in run.curve]
+        assert f"{scores.texts['default'].bits_per_byte:.4f}" in page.locator("#training").text_content()
 
 
 def test_a_search_goes_on_only_as_it_began_and_refuses_what_cannot_be(store, tokenizer, tmp_path):

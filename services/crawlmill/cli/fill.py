@@ -9,7 +9,7 @@ from typer import Option
 
 from crawlmill.cli.mix import AllowShort, Overwrite
 from crawlmill.cli.options import RECIPES, Changes, Inputs, StorePlace, WorkerCount, parse_changes
-from crawlmill.cli.terminal import print_error, progress_display
+from crawlmill.cli.terminal import print_error, printable, progress_display
 from crawlmill.core.errors import UsageError
 
 
@@ -25,11 +25,8 @@ def demo(store: Annotated[str, Option(help="Where the crawl and the results go."
     crawl = write_crawl(Path(Store.open_or_create(store).files.locate("demo-crawl")))
     run([str(path) for path in crawl], store, tokens="20k")
     folder = shlex.quote(store)
-    print(
-        f"\nNext, look inside:\n  crawlmill stats {folder}\n  crawlmill dump {folder} --dropped | head -3\n"
-        f"  crawlmill explain {folder} https://demo.example/page-3",
-        file=sys.stderr,
-    )
+    print(f"  crawlmill explain {folder} https://demo.example/page-3", file=sys.stderr)
+    print(f"  crawlmill dump {folder} --dropped | head -3", file=sys.stderr)
 
 
 def run(
@@ -79,6 +76,8 @@ def run(
         print_summary(result.stats, sys.stderr)
     if result.dataset:
         print(f"\n{describe_dataset(result.dataset)}", file=sys.stderr)
+    if result.stats.records:
+        print(f"\nNext, look inside:\n  crawlmill report {printable(shlex.quote(store))}", file=sys.stderr)
     for failure in result.errors:
         print_error(failure)
     if result.errors:

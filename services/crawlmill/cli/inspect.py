@@ -1,15 +1,12 @@
 """The commands that look into a store. Their output goes to stdout."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from crawlmill.cli.terminal import print_json, printable
 from crawlmill.core.errors import CrawlmillError, UsageError
-
-if TYPE_CHECKING:
-    from crawlmill.data.pool import Pool
 
 StoreFolder = Annotated[str, Argument(help="A store that `run` has filled.")]
 PREVIEW_CHARACTERS = 300
@@ -22,15 +19,12 @@ def dump(
     dataset: Annotated[str | None, Option(metavar="NAME", help="A dataset's rows, in its order.")] = None,
 ) -> None:
     """Print the kept rows as JSON lines."""
-    from crawlmill.data.rows import as_json, dataset_rows, pool_rows
+    from crawlmill import inspecting
+    from crawlmill.data.rows import as_json
 
     if dropped + everything + (dataset is not None) > 1:
         raise UsageError("dump", "--dropped, --all and --dataset exclude each other", "Give one at most.")
-    pool = _open_pool(store)
-    if dataset is None:
-        rows = pool_rows(pool, "all" if everything else "dropped" if dropped else "kept")
-    else:
-        rows = dataset_rows(pool, dataset)
+    rows = inspecting.dump(store, "all" if everything else "dropped" if dropped else "kept", dataset=dataset)
     sys.stdout.buffer.writelines(map(as_json, rows))
     sys.stdout.flush()
 
@@ -44,15 +38,15 @@ def stats(
     json: Annotated[bool, Option("--json", help="One JSON object, for programs.")] = False,
 ) -> None:
     """Show what each step removed and what the pool holds."""
+    from crawlmill import inspecting
     from crawlmill.cli.label_tables import print_association, print_rewrites
     from crawlmill.cli.tables import print_details, print_summary
     from crawlmill.data.association import compare_columns
-    from crawlmill.data.stats import pool_stats
 
     if compare:
         (print_json if json else print_association)(compare_columns(store, *compare))
         return
-    figures = pool_stats(_open_pool(store))
+    figures = inspecting.stats(store)
     if json:
         print_json(figures)
         return
@@ -66,22 +60,34 @@ def explain(
     store: StoreFolder, url: Annotated[str, Argument(help="A page's URL, or a record's id.")]
 ) -> None:
     """Tell what became of a page, and why."""
-    from crawlmill.data.rows import datasets_holding, find_rows
+    from crawlmill import inspecting
 
-    pool = _open_pool(store)
-    rows = find_rows(pool, url.encode(errors="replace").decode())
-    if not rows:
+    if not (rows := inspecting.explain(store, url)):
         remedy = "It was in none of the inputs read so far; `crawlmill stats` lists unfinished ones."
         raise CrawlmillError(url, "no record in the store has this URL or id", remedy)
-    holders = datasets_holding(pool, [row["id"] for row in rows])
     for row in rows:
         print(printable(row["url"] or row["source_record_id"] or row["id"]))
-        for title, fact in _facts(row, holders[row["id"]]).items():
+        for title, fact in _facts(row).items():
             if fact:
                 print(f"  {printable(title) + ':':9} {printable(fact)}")
 
 
-def _facts(row: dict[str, Any], datasets: list[str]) -> dict[str, str | None]:
+def report(
+    store: Annotated[str, Argument(help="A store, or a dataset's folder.")],
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help="Report on this dataset of the store.")
+    ] = None,
+    output: Annotated[
+        str | None, Option(metavar="FILE", help="By default, report.html in the store.")
+    ] = None,
+) -> None:
+    """Write one HTML page about a store or a dataset. It needs no network."""
+    from crawlmill import inspecting
+
+    print(printable(inspecting.report(store, dataset=dataset, output=output)))
+
+
+def _facts(row: dict[str, Any]) -> dict[str, str | None]:
     place = {"source": f"{row['source']}, record {row['record']:,}", "language": row["language"]}
     place["rewrites"] = row["parent_id"] and f"the row {row['parent_id']}"
     if row["dropped_by"]:
@@ -101,13 +107,6 @@ def _facts(row: dict[str, Any], datasets: list[str]) -> dict[str, str | None]:
         "dedup": row["duplicate_bytes"] and f"cut {row['duplicate_bytes']:,} bytes of paragraphs seen before",
         "quality": None if row["quality"] is None else f"{row['quality']:.4f}",
         **labels,
-        "datasets": ", ".join(datasets) or "none",
+        "datasets": ", ".join(row["in_datasets"]) or "none",
         "text": row["text"][:PREVIEW_CHARACTERS] + "..." * (len(row["text"]) > PREVIEW_CHARACTERS),
     }
-
-
-def _open_pool(store: str) -> "Pool":
-    from crawlmill.core.store import Store
-    from crawlmill.data.pool import Pool
-
-    return Pool(Store.open(store))

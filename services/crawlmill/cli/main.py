@@ -35,7 +35,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 COMMANDS: tuple[Callable[..., None], ...] = (
-    *(fill.demo, fill.run, mix.mix, mix.forget, inspect.dump, inspect.stats, inspect.explain),
+    *(fill.demo, fill.run, mix.mix, mix.forget, inspect.dump, inspect.stats, inspect.explain, inspect.report),
     *(ask.annotate, label.label, ask.rewrite),
     *(train.train, train.evaluate, train.compare),
     *(serve.serve, stream.submit, stream.status, stream.retry),
@@ -80,4 +80,6 @@ def main() -> None:
         note_result(error=f"{type(error).__name__}: {error}"[:1500])  # torchrun's own traceback would bury it
         raise
     finally:
-        gc.freeze()  # or the interpreter collects several times on its way out
+        # Or the interpreter collects several times on its way out. PyTorch's Triton would then report leaks.
+        if "torch" not in sys.modules:
+            gc.freeze()

@@ -118,6 +118,7 @@ def print_receipt(receipt: Receipt) -> None:
             for file in receipt.uncommitted_files
         ),
         *(f"The unfinished cut {name} held them and is discarded." for name in receipt.discarded_cuts),
+        *(f"{name} may have quoted them and is deleted." for name in receipt.deleted_reports),
         *(
             f"Dataset {name} held {held:,} and is cut afresh, to {receipt.recut[name]:,} tokens."
             if name in receipt.recut

@@ -46,10 +46,7 @@ def print_details(stats: Stats, file: TextIO) -> None:
         if shares:
             rows = [_share_row(name, share, stats.tokens) for name, share in shares.items()]
             print_table(file, (title, "Documents", "Tokens", "Of the pool"), rows)
-    states = [
-        "damaged" if source.damage else "finished" if source.finished else "unfinished"
-        for source in stats.sources
-    ]
+    states = [source.state for source in stats.sources]
     print(
         "\nSources:", ", ".join(f"{n:,} {state}" for state, n in Counter(states).items()) or "none", file=file
     )

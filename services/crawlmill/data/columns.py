@@ -19,7 +19,7 @@ STORED = [name for name in ROW_SCHEMA.names if name not in _UNNAMED]
 OWN = [*STORED, "store", "collection", "host"]
 """Any other name is one that `label` or a recipe has added, or one of the input's columns."""
 
-_HOST = r"lower(regexp_extract(url, '^(?:[^/?#]*//)?(?:[^/?#]*@)?([^/?#:]*)', 1))"
+HOST = r"lower(regexp_extract(url, '^(?:[^/?#]*//)?(?:[^/?#]*@)?([^/?#:]*)', 1))"
 
 
 class Columns:
@@ -59,7 +59,7 @@ class Columns:
         if name == "store":
             return self.bind(self._store)
         if name == "host":
-            return _HOST
+            return HOST
         if name == "collection":
             globs, source = self._mixture.collections.items(), "source"
             if self._mixture.takes_rewrites:  # one belongs where its parent does

@@ -1,12 +1,12 @@
 """What a mixture draws on: one version of the pools of one or more stores, with their rows numbered."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -131,6 +131,14 @@ class Corpus:
             self._read(sort(entries, {"row": (0, self.rows)}, scratch), columns, on_tokens), order, scratch
         )
 
+    def rows_at(self, rows: Iterable[int], columns: list[str]) -> Iterator[dict[str, Any]]:
+        """A few, by their numbers."""
+        wanted = np.array(sorted({*rows}), np.int64)
+        for table in self._read(
+            iter([pa.table({"row": wanted, "tokens": wanted * 0})]), columns, lambda _: None
+        ):
+            yield from table.drop_columns("tokens").to_pylist()
+
     def _read(self, wanted: Tables, columns: list[str], on_tokens: Callable[[int], None]) -> Tables:
         files = [(member, file) for member in self.members.values() for file in member.files]
         firsts = np.cumsum([0, *(file.rows for _, file in files)])
@@ -146,7 +154,7 @@ class Corpus:
                     stored = with_labels(stored, sides, starts[group] - starts[0])
                     for table in chain.from_iterable(map(_in_steps, tables)):
                         found = stored.take(table["row"].to_numpy() - starts[group])
-                        if not found["id"].equals(table["id"]):
+                        if "id" in table.column_names and not found["id"].equals(table["id"]):
                             raise store.damaged(file.name, "its rows are not those that the dataset names")
                         yield pa.table(
                             {name: each[name] for each in (found, table) for name in each.column_names}

@@ -24,6 +24,7 @@ from crawlmill.data.labels import erase_labels
 from crawlmill.data.orders import Ledger
 from crawlmill.data.pool import LOCAL, Pool, next_commit
 from crawlmill.data.pool_files import PoolFile
+from crawlmill.data.reports import delete_reports
 from crawlmill.data.rewrite_files import erase_rewrites
 from crawlmill.data.staging import discard_holders
 from crawlmill.data.takedowns import Takedowns, fingerprint, recorded_fingerprints
@@ -46,6 +47,7 @@ class Receipt:
         default_factory=list
     )  # their writers clear them, or the next ones do
     discarded_cuts: list[str] = field(default_factory=list)
+    deleted_reports: list[str] = field(default_factory=list)
     datasets: dict[str, int] = field(
         default_factory=dict
     )  # forgotten documents that each held, of any takedown
@@ -74,6 +76,7 @@ def forget(store: Store, targets: Sequence[str], recut: bool, dry_run: bool) -> 
         erase_labels(store, Pool(store, []).data_files(), ids)
         erase_answers(store, ids)
         erase_rewrites(store, ids)
+        receipt.deleted_reports = delete_reports(store)
     for name, manifest in read_manifests(store).items():
         try:
             with reporting_disk_errors(str(store)):

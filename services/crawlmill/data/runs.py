@@ -25,6 +25,10 @@ class Checkpoint:
     def note(self) -> dict[str, Any]:
         return self.store.read_json(f"{self.folder}/{NOTE}")
 
+    def keep_evaluation(self, digest: str, scores: dict[str, Any]) -> None:
+        """Beside its folder, so that they outlast it."""
+        self.store.write_json(f"{self.folder}-evaluation-{digest}.json", scores)
+
 
 def checkpoint_at(store: Store, run: str, step: int) -> Checkpoint:
     """`run` is a folder of the store."""
@@ -35,6 +39,12 @@ def checkpoints(store: Store, run: str, only_whole: bool = True) -> list[Checkpo
     steps = (int(match[1]) for name in store.files.names(run) if (match := re.fullmatch(r"step-(\d+)", name)))
     found = (checkpoint_at(store, run, step) for step in steps)
     return [each for each in found if not only_whole or store.files.exists(f"{each.folder}/{NOTE}")]
+
+
+def evaluations(store: Store, run: str) -> list[tuple[int, dict[str, Any]]]:
+    """With their steps, in order."""
+    found = (re.fullmatch(r"step-(\d+)-evaluation-\w+\.json", name) for name in store.files.names(run))
+    return [(int(match[1]), store.read_json(f"{run}/{match[0]}")) for match in found if match]
 
 
 def find_checkpoint(store: Store, reference: str) -> Checkpoint:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from crawlmill.core.batch import Mark
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.dataset import read_manifests
 from crawlmill.data.epochs import Model, read_epochs
@@ -11,6 +10,8 @@ from crawlmill.data.labels import RESERVED, read_labels
 from crawlmill.data.pool import LOCAL, Pool
 from crawlmill.data.query import Connection, connect, label_column
 from crawlmill.data.rewrite_stats import RewriteStats, rewrite_stats
+
+SECTIONS = ("read", "filters", "dedup")  # that drop records as a rule, in their order
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class SourceStats:
     records: int
     finished: bool
     damage: tuple[str, ...]
+
+    @property
+    def state(self) -> str:
+        return "damaged" if self.damage else "finished" if self.finished else "unfinished"
 
 
 @dataclass(frozen=True)
@@ -63,9 +68,9 @@ class Stats:
 
 def pool_stats(pool: Pool) -> Stats:
     with connect(pool) as sql:
-        drops = sql.execute("""
+        drops = sql.execute(f"""
             SELECT dropped_in, dropped_by, count(*) FROM pool WHERE dropped_by IS NOT NULL
-            GROUP BY 1, 2 ORDER BY list_position(['read', 'filters', 'dedup'], dropped_in), 1, 3 DESC, 2
+            GROUP BY 1, 2 ORDER BY list_position({[*SECTIONS]}, dropped_in), 1, 3 DESC, 2
         """).fetchall()
         [(kept, tokens, trimmed, trimmed_bytes)] = sql.execute("""
             SELECT count(*), coalesce(sum(tokens), 0),
@@ -90,7 +95,7 @@ def pool_stats(pool: Pool) -> Stats:
         topics=topics,
         formats=formats,
         forgotten_ngrams=dedup.get("forgotten", 0),
-        sources=[_source_stats(mark) for mark in pool.marks.values()],
+        sources=source_stats(pool),
         recipes=[RecipeStats(e.number, e.name, e.digest, e.models) for e in read_epochs(pool.store).values()],
         datasets={name: Share(m["documents"], m["tokens"]) for name, m in read_manifests(pool.store).items()},
         labels=labels,
@@ -98,8 +103,8 @@ def pool_stats(pool: Pool) -> Stats:
     )
 
 
-def _source_stats(mark: Mark) -> SourceStats:
-    return SourceStats(mark.source.path, mark.records, mark.is_complete, mark.damage)
+def source_stats(pool: Pool) -> list[SourceStats]:
+    return [SourceStats(m.source.path, m.records, m.is_complete, m.damage) for m in pool.marks.values()]
 
 
 def _percentiles(sql: Connection) -> dict[str, float]:
