@@ -16,7 +16,7 @@ FROM base AS build
 ARG CA_BUNDLE
 ENV PIP_CERT=$CA_BUNDLE PIP_NO_CACHE_DIR=1
 RUN python -m venv --system-site-packages /opt/crawlmill
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml LICENSE README.md /source/
 COPY services /source/services
 COPY operators /source/operators
 

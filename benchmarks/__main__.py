@@ -7,7 +7,7 @@ from benchmarks.measure import QUIET, WORK
 
 os.environ.update(QUIET)  # before the libraries start their threads
 
-from benchmarks import domains, llm, mixing, pipeline, recipes, regmix, services, stages, training
+from benchmarks import domains, interfaces, llm, mixing, pipeline, recipes, regmix, services, stages, training
 
 GROUPS = {
     group.__name__: group
@@ -24,6 +24,9 @@ GROUPS = {
         pipeline.ceiling,
         pipeline.memory,
         pipeline.start,
+        interfaces.commands,
+        interfaces.small_files,
+        interfaces.remote_calls,
         services.services,
         services.stream_memory,
         mixing.tokenizing,

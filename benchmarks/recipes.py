@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import crawlmill
 from benchmarks import peers
 from benchmarks.inputs import DATA, Input, jsonl_files, megabytes, pages
 from benchmarks.measure import WORK, Line, cpu_seconds, faster
@@ -71,7 +70,7 @@ def readers() -> Iterator[Line]:
     source = jsonl_files(1)
     rows = [json.loads(line) for line in source.files[0].read_bytes().splitlines()]
     shutil.rmtree(folder := WORK / "readers", ignore_errors=True)
-    (folder / "txt").mkdir(parents=True)
+    folder.mkdir()
     shutil.copy(source.files[0], folder / "a.jsonl")
     (folder / "a.json").write_text(json.dumps(rows))
     pq.write_table(pa.Table.from_pylist(rows), folder / "a.parquet")
@@ -85,16 +84,6 @@ def readers() -> Iterator[Line]:
             source.megabytes / cpu_seconds(partial(batches_of, Input([path], 0))),
             "MB/s",
         )
-    for number, row in enumerate(rows[:1000]):
-        (folder / f"txt/{number}.txt").write_text(row["text"])
-    started = time.perf_counter()
-    crawlmill.run(folder / "txt", folder / "store")
-    yield Line(
-        "A whole `run` on a folder of text files",
-        "wall time",
-        1000 / (time.perf_counter() - started),
-        "files/s",
-    )
 
 
 def _shingles(text: str) -> Counter:

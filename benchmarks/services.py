@@ -21,13 +21,13 @@ from tests.stream.cluster import Cluster
 
 
 @contextmanager
-def _broker() -> Iterator[str]:
-    with tempfile.TemporaryDirectory(dir=WORK) as folder, kafka_server(Path(folder)) as broker:
-        yield broker.address
+def broker() -> Iterator[str]:
+    with tempfile.TemporaryDirectory(dir=WORK) as folder, kafka_server(Path(folder)) as server:
+        yield server.address
 
 
 @contextmanager
-def _warm_services(address: str) -> Iterator[Cluster]:
+def warm_services(address: str) -> Iterator[Cluster]:
     with (
         tempfile.TemporaryDirectory(dir=WORK) as name,
         Cluster(address, Path(name, "store"), Path(name)) as cluster,
@@ -49,7 +49,7 @@ def _cpu_by_stage(address: str, source: Input) -> list[float]:
     def so_far() -> list[float]:
         return [sum(sum(each.cpu_times()[:4]) for each in family) for family in _processes(cluster)]
 
-    with _warm_services(address) as cluster:
+    with warm_services(address) as cluster:
         before = so_far()
         cluster.submit(*source.files)
         cluster.settle(900)
@@ -57,7 +57,7 @@ def _cpu_by_stage(address: str, source: Input) -> list[float]:
 
 
 def services() -> Iterator[Line]:
-    with _broker() as address:
+    with broker() as address:
         for name, make, goal in (("WARC", warc_files, 1.3), ("JSONL", jsonl_files, None)):
             source = make(COPIES)
             runs = (
@@ -76,14 +76,14 @@ def services() -> Iterator[Line]:
                 "×",
                 at_most=goal,
             )
-        with _warm_services(address) as cluster:
-            waits = [_seconds_to_pool(cluster, warc_files(1, pages)) for pages in (100, 101, 102)]
+        with warm_services(address) as cluster:
+            waits = [seconds_to_pool(cluster, warc_files(1, pages)) for pages in (100, 101, 102)]
         yield Line(
             "100 pages, from `submit` to the pool", "the slowest of three", max(waits), " s", at_most=10
         )
 
 
-def _seconds_to_pool(cluster: Cluster, source: Input) -> float:
+def seconds_to_pool(cluster: Cluster, source: Input) -> float:
     started = time.monotonic()
     cluster.submit(*source.files, "--wait")
     return time.monotonic() - started
@@ -91,7 +91,7 @@ def _seconds_to_pool(cluster: Cluster, source: Input) -> float:
 
 def stream_memory() -> Iterator[Line]:
     source, peaks = warc_files(4 * COPIES), []
-    with _broker() as address, _warm_services(address) as cluster:
+    with broker() as address, warm_services(address) as cluster:
         for files in (source.files[:4], source.files[4:]):
             cluster.submit(*files)
             cluster.settle(900)

@@ -14,6 +14,7 @@ import pytest
 from crawlmill.core.store import Store
 from crawlmill.data.pool import LOCAL, Pool
 from crawlmill.demo.crawl import warc_response
+from crawlmill.runtime.bundles import FEWEST_FILES
 from tests.samples import command, crawlmill, documents, prose, rows_in, write_jsonl
 from tests.servers.process import wait_until
 
@@ -160,18 +161,21 @@ def test_a_document_that_crashes_hangs_or_breaks_a_later_stage_costs_one_row(tmp
     assert len(rows_in(tmp_path / "store")) == len(texts)
 
 
-def test_a_page_that_crashes_or_hangs_the_parser_costs_one_row(tmp_path):
+@pytest.mark.parametrize("is_bundled", [False, True])
+def test_a_page_that_crashes_or_hangs_the_parser_costs_one_row(tmp_path, is_bundled):
     (tmp_path / "sitecustomize.py").write_text(FAULTY_PARSER)
     rng = random.Random(0)
     texts = [prose(rng), "crash", prose(rng), "hang", prose(rng)]
     pages = [
         warc_response(f"http://a.example/{n}", f"<p>{text}</p>".encode()) for n, text in enumerate(texts)
     ]
-    (tmp_path / "in.warc.gz").write_bytes(b"".join(pages))
+    (folder := tmp_path / "in").mkdir()
+    for number, content in enumerate(pages + [b""] * FEWEST_FILES if is_bundled else [b"".join(pages)]):
+        (folder / f"{number:02}.warc.gz").write_bytes(content)
     options = "--store", tmp_path / "store", "--set", "read.page_cpu_seconds=0.3"
     crawlmill(
         "run",
-        tmp_path / "in.warc.gz",
+        folder,
         *options,
         env=os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])},
     )

@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 import random
 import shutil
@@ -11,6 +12,8 @@ from crawlmill.core.store import Store
 from crawlmill.data.pool import Pool
 from crawlmill.data.rows import dataset_rows
 from crawlmill.demo.crawl import warc_response
+from crawlmill.runtime import bundles
+from crawlmill.runtime.workers import Workers
 from tests.samples import documents, prose, rows_in, write_jsonl
 from tests.servers.web import WebServer
 
@@ -185,3 +188,29 @@ def test_a_file_that_has_grown_is_announced(tmp_path, caplog):
     for size in (1, 2):
         crawlmill.run(write_jsonl(tmp_path / "a.jsonl", documents(0, size)), tmp_path / "store", workers=1)
         assert ("has changed since" in caplog.text) == (size == 2)
+
+
+def test_small_files_in_bundles_give_the_rows_and_marks_of_files_read_singly(tmp_path, monkeypatch):
+    folder, rows = tmp_path / "in", documents(5, 60)
+    for number in range(0, 30, 3):
+        write_jsonl(folder / f"{number:02}.jsonl", rows[number : number + 3])
+    for number in range(30, 60):
+        (folder / f"{number}.{('txt', 'html')[number % 2]}").write_text(f"<p>{rows[number]['text']}")
+    (folder / "10.jsonl").write_text("")
+    (folder / "40-cut.txt.gz").write_bytes(gzip.compress(rows[0]["text"].encode())[:-20])
+    (folder / "50-wrong.txt").write_text(json.dumps(rows[0]) + "\n")
+    write_jsonl(folder / "55-large.jsonl", documents(6, 40))
+    monkeypatch.setattr(bundles, "MOST_FILES", 4)
+    monkeypatch.setattr(bundles, "MOST_BYTES", 60_000)
+    submit, tasks, results = Workers.submit, [], []
+    monkeypatch.setattr(
+        Workers, "submit", lambda self, epoch, *task: tasks.append(task[0]) or submit(self, epoch, *task)
+    )
+    for name, fewest in (("bundled", 16), ("singly", 100)):
+        monkeypatch.setattr(bundles, "FEWEST_FILES", fewest)
+        with pytest.raises(crawlmill.IncompleteRunError) as raised:
+            crawlmill.run(folder, tmp_path / name, workers=1)
+        errors = sorted(map(str, raised.value.result.errors))
+        results.append((rows_in(tmp_path / name), Pool(Store.open(tmp_path / name)).marks, errors))
+    assert results[0] == results[1]
+    assert (len(results[0][0]), len(results[0][2]), tasks.count("ingest_whole")) == (101, 2, 12)

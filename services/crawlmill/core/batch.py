@@ -34,3 +34,4 @@ class Mark:
 class Batch:
     mark: Mark  # as it stands once this batch is counted
     rows: pa.Table
+    earlier: tuple[Mark, ...] = ()  # of small sources whose rows all come first in it. Only `run` has any.

@@ -1,4 +1,4 @@
-# DCLM's decisions exactly, defects included, with its own models and lists (a download of about 2.6 GB).
+# DCLM's decisions, defects included, with its own models and lists (a download of about 2.6 GB).
 extends: null
 read: {drop_http_errors: false, dclm_defects: true}
 filters:

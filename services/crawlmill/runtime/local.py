@@ -17,10 +17,11 @@ from crawlmill.core.store import Store, numbered
 from crawlmill.data.epochs import Epoch, place_epoch, read_epoch, record_epoch
 from crawlmill.data.pool import LOCAL, Checkpoint, Pool
 from crawlmill.recipe import Recipe
+from crawlmill.runtime.bundles import Ingested, are_mostly_small, read_in_bundles
 from crawlmill.runtime.reading import read_batches
 from crawlmill.runtime.workers import Workers
 from crawlmill.stages.dedup.filter import snapshot_files
-from crawlmill.stages.dedup.stage import Dedup, Fingerprints
+from crawlmill.stages.dedup.stage import Dedup
 from crawlmill.stages.ingest.sources import open_source, source_id
 from crawlmill.stages.mixer.writer import PoolWriter
 
@@ -82,15 +83,19 @@ def fill_pool(
                 on_work(work_done(mark))
                 yield mark
 
-        batches = read_batches(marks(), epoch, workers, outcome.errors, limit, for_dedup=True)
+        if limit is None and are_mostly_small(files):
+            batches = read_in_bundles(marks(), epoch, workers, outcome.errors)
+        else:
+            batches = read_batches(marks(), epoch, workers, outcome.errors, limit, for_dedup=True)
         for stretch in _between_commits(batches):
             deduped = (replace(b, rows=dedup(b.rows, prepared)) if dedup else b for b, prepared in stretch)
             written = pool.marks
             with closing(PoolWriter(pool, LOCAL)) as writer:
                 for batch in _labelled(deduped, epoch, workers):
                     writer.add(batch.rows)
-                    on_work(work_done(batch.mark) - work_done(outcome.marks[batch.mark.source.id]))
-                    outcome.marks[batch.mark.source.id] = written[batch.mark.source.id] = batch.mark
+                    for mark in (*batch.earlier, batch.mark):
+                        on_work(work_done(mark) - work_done(outcome.marks[mark.source.id]))
+                        outcome.marks[mark.source.id] = written[mark.source.id] = mark
                     outcome.records += len(batch.rows)
                     outcome.errors_before_last_batch = len(outcome.errors)
                 record_epoch(store, epoch)
@@ -156,9 +161,6 @@ def _marks_of(
             outcome.errors.append(error)
 
 
-Ingested = tuple[Batch, Fingerprints | None]
-
-
 def _between_commits(batches: Iterator[Ingested]) -> Iterator[Iterator[Ingested]]:
     """Split the stream by the clock. Where it is split changes no row."""
     seconds, stretch_ended = FIRST_COMMIT_SECONDS, time.monotonic()
@@ -177,12 +179,10 @@ def _between_commits(batches: Iterator[Ingested]) -> Iterator[Iterator[Ingested]
 
 
 def _labelled(batches: Iterable[Batch], epoch: Epoch, workers: Workers) -> Iterator[Batch]:
-    sent: deque[tuple[Mark, Future[pa.Table]]] = deque()
+    sent: deque[tuple[Batch, Future[pa.Table]]] = deque()
     for batch in batches:
-        sent.append(
-            (batch.mark, workers.submit(epoch, "label", batch.rows, ("quality", "domains", "tokenizer")))
-        )
+        sent.append((batch, workers.submit(epoch, "label", batch.rows, ("quality", "domains", "tokenizer"))))
         while sent and (sent[0][1].done() or len(sent) > 3 * workers.count):
-            mark, rows = sent.popleft()
-            yield Batch(mark, rows.result())
-    yield from (Batch(mark, rows.result()) for mark, rows in sent)
+            oldest, rows = sent.popleft()
+            yield replace(oldest, rows=rows.result())
+    yield from (replace(batch, rows=rows.result()) for batch, rows in sent)

@@ -1,7 +1,7 @@
 """Reads sources ahead on many workers, and hands their batches on in the order of the input."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 
@@ -148,17 +148,25 @@ def _as_batch(piece: Piece, before: Mark, most_rows: int) -> Batch:
         damage = (*mark.damage, piece.damage) if piece.damage else mark.damage
         position = mark.source.size if piece.last else piece.position
         mark = replace(mark, cursor=piece.end, skip=0, position=position, finished=piece.last, damage=damage)
-    numbers = pa.array(np.arange(before.records, mark.records) + 1)
+    return Batch(mark, with_identity(rows, [mark], [len(rows)]))
+
+
+def with_identity(rows: pa.Table, marks: Sequence[Mark], sizes: Sequence[int]) -> pa.Table:
+    """The rows are the last so many that each mark counts."""
+    owners = np.repeat(np.arange(len(marks)), sizes)
+    numbers = pa.array(
+        np.arange(len(rows)) + 1 + (np.array([m.records for m in marks]) - np.cumsum(sizes))[owners]
+    )
+    ids = pa.array([mark.source.id for mark in marks]).take(owners)
+    is_rewrite = bool(rewrite_file(marks[0].source.path))
     identity = {
-        "id": pc.binary_join_element_wise(mark.source.id, numbers.cast(pa.string()), "-").cast(STRING),
-        "source": pa.repeat(pa.scalar(mark.source.path, STRING), len(rows)),
+        "id": pc.binary_join_element_wise(ids, numbers.cast(pa.string()), "-").cast(STRING),
+        "source": pa.array([mark.source.path for mark in marks], STRING).take(owners),
         "record": numbers,
-        "epoch": pa.repeat(pa.scalar(mark.epoch, pa.int32()), len(rows)),
-        "origin": pa.repeat(pa.scalar("raw", STRING), len(rows)),
+        "epoch": pa.repeat(pa.scalar(marks[0].epoch, pa.int32()), len(rows)),
+        "origin": pa.repeat(pa.scalar("rewrite" if is_rewrite else "raw", STRING), len(rows)),
+        **({"parent_id": rows["source_record_id"]} if is_rewrite else {}),
     }
-    if rewrite_file(mark.source.path):
-        identity["origin"] = pa.repeat(pa.scalar("rewrite", STRING), len(rows))
-        identity["parent_id"] = rows["source_record_id"]
     for name, values in identity.items():
         rows = rows.append_column(ROW_SCHEMA.field(name), values)
-    return Batch(mark, rows)
+    return rows

@@ -10,6 +10,7 @@ import pyarrow as pa
 from crawlmill.core.errors import UsageError
 from crawlmill.core.guard import Guard
 from crawlmill.core.rows import kept, sign_drops
+from crawlmill.core.source import START, Cursor, Source
 from crawlmill.core.stage import Stage
 from crawlmill.core.store import Store
 from crawlmill.data.epochs import Epoch
@@ -20,7 +21,7 @@ from crawlmill.runtime.isolate import apply_isolated
 from crawlmill.stages.dedup.stage import Fingerprints, fingerprint
 from crawlmill.stages.domains.stage import build_domains
 from crawlmill.stages.ingest.filters.stage import build_filters
-from crawlmill.stages.ingest.readers.read import Part, Piece, read
+from crawlmill.stages.ingest.readers.read import Part, Piece, plan, read
 from crawlmill.stages.ingest.readers.rows import to_table, too_large
 from crawlmill.stages.ingest.readers.stream import Record
 from crawlmill.stages.mixer.stage import build_counter
@@ -32,6 +33,7 @@ _BUILDERS: dict[str, Callable[[Any], Stage]] = {
     "domains": build_domains,
     "tokenizer": build_counter,
 }
+_MOST_BUNDLE_BYTES = 32 << 20  # of rows, since a small file may be compressed
 
 OrderReport = tuple[str, int, float, list[str], str]
 """An order's name, its datasets so far, the supply for the next, those just cut, and any error."""
@@ -48,11 +50,37 @@ class Tasks:
     def ingest(self, guard: Guard, part: Part, for_dedup: bool) -> tuple[Piece, Fingerprints | None]:
         piece = read(part, self._recipe.read, guard)
         section = "rewrite" if rewrite_file(part.source.path) else "read"
-        rows = self._apply(guard, sign_drops(piece.rows, section), "filters")
+        rows, fingerprints = self._filtered(guard, sign_drops(piece.rows, section), for_dedup)
+        return replace(piece, rows=rows), fingerprints
+
+    def ingest_whole(
+        self, guard: Guard, sources: Sequence[Source]
+    ) -> tuple[pa.Table, Fingerprints | None, list[int], list[Cursor]] | None:
+        """Small sources together, with the rows and the end of each. None if one is not a single sound piece."""
+        pieces, size = [], 0
+        for source in sources:
+            if guard.blamed or size > _MOST_BUNDLE_BYTES:  # a blamed number could be any file's
+                return None
+            pieces.append(
+                piece := read(next(plan(source, START, self._recipe.read)), self._recipe.read, guard)
+            )
+            if piece.damage or not piece.last:
+                return None
+            size += piece.rows.get_total_buffer_size()
+        rows = sign_drops(pa.concat_tables(each.rows for each in pieces).combine_chunks(), "read")
+        return (
+            *self._filtered(guard, rows, True),
+            [len(each.rows) for each in pieces],
+            [each.end for each in pieces],
+        )
+
+    def _filtered(
+        self, guard: Guard, rows: pa.Table, for_dedup: bool
+    ) -> tuple[pa.Table, Fingerprints | None]:
         if meant := self._recipe.unchecked_language():
-            warn_of_other_language(kept(piece.rows.slice(0, 16), "text"), meant)
-        dedup = self._recipe.dedup
-        return replace(piece, rows=rows), fingerprint(rows, dedup) if dedup and for_dedup else None
+            warn_of_other_language(kept(rows.slice(0, 16), "text"), meant)
+        rows, dedup = self._apply(guard, rows, "filters"), self._recipe.dedup
+        return rows, fingerprint(rows, dedup) if dedup and for_dedup else None
 
     def extract(self, guard: Guard, pages: Sequence[tuple[str | None, str | None, bytes | None]]) -> pa.Table:
         """Rows for pages that come with no archive around them: each a URL, a content type and a body."""

@@ -1,0 +1,146 @@
+"""Each feature through each interface, on an input and on ten times as much. Wall time, as a user waits for it."""
+
+import shutil
+import statistics
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import grpc
+import pyarrow as pa
+
+import crawlmill
+from benchmarks.inputs import Input, jsonl_files, megabytes, pages, texts, warc_files
+from benchmarks.measure import CRAWLMILL, REPEATS, WORK, Line, run_command
+from benchmarks.services import broker, seconds_to_pool, warm_services
+from crawlmill.core.rows import as_ipc
+from crawlmill.runtime.stream.layout import STAGES
+from crawlmill.v1 import services_pb2 as pb
+from crawlmill.v1 import services_pb2_grpc as stubs
+
+COPIES = 1, 10
+_CALL_ROWS = 100
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def _line(work: str, seconds: list[float]) -> Line:
+    return Line(
+        work,
+        f"{seconds[0]:.2f} and {seconds[1]:.2f} s",
+        seconds[1] / seconds[0],
+        "× for ten times",
+        at_most=11,
+    )
+
+
+def _features(source: Input, store: str) -> dict[str, tuple[tuple[object, ...], Callable[[], object]]]:
+    """Each as a command's arguments, and as a call."""
+    url, whole = texts()[0][0], {"tokens": "1T", "allow_short": True}
+    mix = "mix", store, "--tokens", "1T", "--allow-short"
+    return {
+        "run": (("run", *source.files, "--store", store), partial(crawlmill.run, source.files, store)),
+        "mix --dry-run": ((*mix, "--dry-run"), partial(crawlmill.plan, store, tokens="1T")),
+        "mix": (
+            (*mix, "--overwrite", "--format", "megatron"),
+            partial(crawlmill.mix, store, overwrite=True, format="megatron", **whole),
+        ),
+        "stats": (("stats", store), partial(crawlmill.stats, store)),
+        "dump": (("dump", store), lambda: deque(crawlmill.dump(store), 0)),
+        "explain": (("explain", store, url), partial(crawlmill.explain, store, url)),
+        "report": (("report", store), partial(crawlmill.report, store)),
+        "label": (
+            ("label", store, "--model", "starter/topic", "--name", "again"),
+            partial(crawlmill.label, store, "starter/topic", name="again"),
+        ),
+        "forget": (("forget", store, url), partial(crawlmill.forget, store, [url])),
+    }
+
+
+def _timed(source: Input, is_command: bool) -> dict[str, float]:
+    with tempfile.TemporaryDirectory(dir=WORK) as store:
+        return {
+            name: run_command(CRAWLMILL, *arguments).wall if is_command else _seconds(call)
+            for name, (arguments, call) in _features(source, store).items()
+        }
+
+
+def commands() -> Iterator[Line]:
+    """Python's imports are not counted."""
+    sources = [*map(warc_files, COPIES)]
+    yield Line("The smaller input", "", sources[0].megabytes, " MB of HTML")
+    for door, is_command in (("command line", True), ("Python", False)):
+        rounds = [[_timed(source, is_command) for _ in range(REPEATS)] for source in sources]
+        for name in rounds[0][0]:
+            yield _line(f"`{name}`, {door}", [min(each[name] for each in times) for times in rounds])
+
+
+def small_files() -> Iterator[Line]:
+    for suffix, documents in (("txt", texts()[:1000]), ("html", pages()[:300])):
+        seconds = []
+        for copies in COPIES:
+            shutil.rmtree(folder := WORK / "small", ignore_errors=True)
+            folder.mkdir()
+            for number, (_, content) in enumerate(documents * copies):
+                (folder / f"{number}.{suffix}").write_bytes(content)
+            with tempfile.TemporaryDirectory(dir=WORK) as store:
+                seconds.append(
+                    run_command(CRAWLMILL, "run", folder, "--store", store, "--set", "dedup.threshold=1").wall
+                )
+        rate = 9 * len(documents) / (seconds[1] - seconds[0])
+        yield Line(
+            f"`run` on a folder of .{suffix} files",
+            f"{len(documents):,} in {seconds[0]:.1f} s",
+            rate,
+            " files/s",
+        )
+
+
+def remote_calls() -> Iterator[Line]:
+    with broker() as address, warm_services(address) as cluster:
+        for name, make in (("WARC", warc_files), ("JSONL", jsonl_files)):
+            small, large = make(COPIES[0]), make(sum(COPIES))
+            large = Input(large.files[COPIES[0] :], 0)
+            yield _line(
+                f"Kafka, {name} from `submit` to the pool",
+                [seconds_to_pool(cluster, each) for each in (small, large)],
+            )
+        for stage, service in zip(STAGES, cluster.services, strict=True):
+            with grpc.insecure_channel(
+                f"127.0.0.1:{service.port}", [("grpc.max_receive_message_length", -1)]
+            ) as channel:
+                yield from _calls(stage, channel)
+
+
+def _calls(stage: str, channel: grpc.Channel) -> Iterator[Line]:
+    column, documents = ("html", pages()[:500]) if stage == "ingest" else ("text", texts()[:1000])
+
+    def process(some: list[tuple[str, bytes]]) -> None:
+        table = pa.table({"url": [url for url, _ in some], column: [content for _, content in some]})
+        stubs.BatchServiceStub(channel).Process(pb.ProcessRequest(arrow=as_ipc(table).to_pybytes()))
+
+    def one(url: str, content: bytes) -> object:
+        if stage == "ingest":
+            return stubs.IngestServiceStub(channel).Extract(pb.ExtractRequest(url=url, body=content))
+        if stage == "dedup":
+            return stubs.DedupServiceStub(channel).Check(pb.CheckRequest(texts=[content]))
+        asked = [pb.Document(url=url, text=content)]
+        if stage == "quality":
+            return stubs.QualityServiceStub(channel).Score(pb.ScoreRequest(documents=asked))
+        if stage == "domains":
+            return stubs.DomainsServiceStub(channel).Classify(pb.ClassifyRequest(documents=asked))
+        return process([(url, content)])
+
+    process(documents[:1])
+    latency = statistics.median(_seconds(partial(one, *each)) for each in documents[:100])
+    size, rates = megabytes(content for _, content in documents), []
+    for rows in (_CALL_ROWS // 10, _CALL_ROWS):
+        calls = [partial(process, documents[at : at + rows]) for at in range(0, len(documents), rows)]
+        rates.append(f"{size / sum(map(_seconds, calls)):.3g} MB/s at {rows} rows a call")
+    yield Line(f"gRPC, {stage}, one document", ", ".join(rates), 1000 * latency, " ms")
