@@ -3,7 +3,7 @@ BIN := .venv/bin
 # uv installs no bytecode, so with this set every process would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test kernels test-kafka test-vllm test-cluster storm lint bench protos
+.PHONY: demo test kernels test-kafka test-vllm test-cluster storm lint bench protos crds
 
 demo: $(BIN)/crawlmill
 	$(BIN)/crawlmill demo
@@ -46,6 +46,9 @@ storm: .venv/installed .tools/installed
 protos: .venv/installed
 	$(BIN)/python -m grpc_tools.protoc --proto_path=protos $(foreach kind,python pyi grpc_python,--$(kind)_out=services) \
 		protos/crawlmill/v1/*.proto
+
+crds: .venv/installed
+	$(BIN)/python operators/write_crds.py > charts/crawlmill/crds/resources.yaml
 
 bench: .venv/installed .tools/installed .vllm/installed
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -134,9 +134,8 @@ def _load(work: str, ours: float, bare: float) -> Line:
 def throughput() -> Iterator[Line]:
     with Vllm(WORK / "vllm.log") as server:
         settings = Rewriting(model=MODEL, style="plain", max_tokens=48, temperature=0)
-        _rates(
-            server.url, settings, 16, 16, {"tokens.min": 201, "tokens.max": 220}
-        )  # warms it, on other pages
+        # Warms it, on other pages.
+        _rates(server.url, settings, 16, 16, {"tokens.min": 201, "tokens.max": 220})
         ours, bare = _rates(server.url, settings, 64, 16, {"tokens.max": 200})
     yield _load("`rewrite`'s load on vLLM, against a bare loop's", ours, bare)
 

@@ -2,6 +2,9 @@ import pytest
 import yaml
 
 from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.store import Store
+from crawlmill.data.epochs import current_epoch, place_epoch, record_epoch
+from crawlmill.data.mixture_files import load_mixture
 from crawlmill.recipe import BUILT_IN, load_recipe
 
 
@@ -65,3 +68,29 @@ def test_a_change_overrides_a_key_that_the_file_gives_as_a_number(tmp_path):
     (file := tmp_path / "r.yaml").write_text("filters: {heuristics: {max_top_ngram_characters: {2: 0.5}}}")
     recipe = load_recipe(file, {"filters.heuristics.max_top_ngram_characters.2": 0.7})
     assert recipe.filters.heuristics.max_top_ngram_characters == {2: 0.7, 3: 0.18, 4: 0.16}
+
+
+def test_whole_numbers_may_be_typed_as_sizes():
+    recipe = load_recipe("starter", {"filters.heuristics.max_words": "2M", "read.max_record_bytes": "1.5m"})
+    assert (recipe.filters.heuristics.max_words, recipe.read.max_record_bytes) == (2_000_000, 1_500_000)
+    with pytest.raises(UsageError, match="less than or equal to 1000"):
+        load_recipe("starter", {"dedup.ngram_tokens": "2k"})
+
+
+@pytest.mark.parametrize("load", [load_recipe, load_mixture])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("[" * 5000, "recursion"), ("#" * 10_000_001, "more than 10,000,000")],
+    ids=["deep", "long"],
+)
+def test_yaml_past_its_limits_is_refused(tmp_path, load, content, cause):
+    (tmp_path / "r.yaml").write_text(content)
+    with pytest.raises(UsageError, match=cause):
+        load(tmp_path / "r.yaml")
+
+
+def test_a_corpus_that_is_only_remembered_never_gives_the_stores_recipe(tmp_path):
+    store = Store.open_or_create(tmp_path)
+    for name in ("starter", "existing"):
+        record_epoch(store, place_epoch(store, load_recipe(name).as_epoch(name)))
+    assert current_epoch(store).name == "starter"

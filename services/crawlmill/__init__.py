@@ -12,7 +12,14 @@ if TYPE_CHECKING:
     from crawlmill.data.plan import Plan
     from crawlmill.inspecting import dump, explain, report, stats
     from crawlmill.jobs.asking import Bill
-    from crawlmill.labelling import annotate, distill_cascade, distill_domains, label, remove_label
+    from crawlmill.labelling import (
+        annotate,
+        distill_cascade,
+        distill_domains,
+        distill_quality,
+        label,
+        remove_label,
+    )
     from crawlmill.mixing import add_order, forget, mix, mix_part, pin, plan
     from crawlmill.rewriting import rewrite
     from crawlmill.searching import propose_mixture, run_search, search_status, start_search
@@ -32,6 +39,7 @@ __all__ = [
     "compare",
     "distill_cascade",
     "distill_domains",
+    "distill_quality",
     "dump",
     "evaluate",
     "explain",

@@ -1,4 +1,4 @@
-"""The Python interface. The command line is a thin layer over it."""
+"""The Python interface for filling a pool."""
 
 import logging
 import os
@@ -14,8 +14,8 @@ from crawlmill.core.source import Listed
 from crawlmill.core.store import PathName, Store, as_list
 from crawlmill.data.dataset import Dataset
 from crawlmill.data.pool import Pool
-from crawlmill.data.request import load_tokenizer
 from crawlmill.data.stats import Stats, pool_stats
+from crawlmill.data.vocabulary import load_tokenizer
 from crawlmill.mixing import mix
 from crawlmill.recipe import Recipe, load_recipe, remembering_recipe
 from crawlmill.runtime.local import fill_pool, total_work
@@ -30,9 +30,8 @@ class RunResult:
     added: int  # records that this run read
     stats: Stats  # of the whole store
     dataset: Dataset | None
-    errors: list[
-        CrawlmillError
-    ]  # inputs that were refused, unreadable or damaged; a dataset that was not cut
+    # Inputs that were refused, unreadable or damaged; a dataset that was not cut.
+    errors: list[CrawlmillError]
 
 
 class IncompleteRunError(CrawlmillError):

@@ -31,6 +31,13 @@ _NO_STEPS = {
     "join_lines_modifier": ["delimiter"],
     "exact_dedup": ["content_key", "normalize", "selection_key", "selection_normalize", "selection_reverse"],
 }
+_NORMALIZERS = {
+    "ccnet_dedup_normalizer",
+    "hash_text",
+    "normalize_timestamps",
+    "normalize_url",
+    "normalize_whitespace_and_lowercase",
+}
 _UNLIMITED = (".inf", "inf")  # as their defaults are
 _REMEDY = "docs/steps.md tells which of DCLM's recipes run."
 
@@ -99,6 +106,11 @@ def _add(recipe: dict[str, Any], step: dict[str, Any], file: Path, is_split: boo
 
 
 def _with_dedup(dedup: dict[str, Any] | None, step: dict[str, Any], is_split: bool) -> dict[str, Any] | None:
+    if (
+        unknown := {str(step[key]) for key in ("normalize", "selection_normalize") if step.get(key)}
+        - _NORMALIZERS
+    ):
+        raise ValueError(f"{min(unknown)} is no normalizer ({suggestion(min(unknown), _NORMALIZERS)})")
     if (key := step.get("content_key", "text")) == "text":
         return (dedup or {}) | _LINE_DEDUP if is_split else dedup  # whole copies go in `mix` anyway
     if key != "url" or step.get("normalize") not in (None, "normalize_url", "hash_text"):

@@ -7,12 +7,11 @@ from crawlmill.core.errors import UsageError
 from crawlmill.core.files import write_whole
 from crawlmill.core.reporting import reporting_disk_errors
 from crawlmill.core.store import MARKER, PathName, Store
-from crawlmill.data.dataset import MANIFEST, read_if_there
+from crawlmill.data.dataset import MANIFEST, require_manifest
 from crawlmill.data.pool import Pool
 from crawlmill.data.reports import report_file
 from crawlmill.data.rows import Row, Which, dataset_rows, datasets_holding, find_rows, pool_rows
 from crawlmill.data.stats import Stats, pool_stats
-from crawlmill.data.tokens import require_manifest
 
 
 def stats(store: PathName) -> Stats:
@@ -34,13 +33,18 @@ def explain(store: PathName, url: str) -> list[Row]:
     return [row | {"in_datasets": holders[row["id"]]} for row in rows]
 
 
+def is_forgotten(store: PathName, url: str) -> bool:
+    takedowns = Pool(Store.open(store), []).takedowns()
+    return bool(takedowns and takedowns.is_listed(url))
+
+
 def report(store: PathName, *, dataset: str | None = None, output: PathName | None = None) -> str:
     """Write one HTML page about a store or a dataset, and return its path. `store` may be a dataset's folder."""
     from crawlmill.jobs.report.page import dataset_page, store_page
 
     with reporting_disk_errors(output or store):
         place = Store.at(store)
-        if not place.files.exists(MARKER) and (manifest := read_if_there(place, MANIFEST)):
+        if not place.files.exists(MARKER) and (manifest := place.read_json_if_there(MANIFEST)):
             owner, _, dataset = str(place).rpartition("/datasets/")
             if not (dataset == manifest["name"] and Store.at(owner).files.exists(MARKER)):  # it is a copy
                 return _save(dataset_page(None, manifest), output or report_file(manifest["name"]))

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from crawlmill.core.errors import UsageError
 from crawlmill.core.extras import require
 from crawlmill.core.reporting import Progress, reporting_disk_errors
-from crawlmill.core.settings import suggestion
-from crawlmill.core.sizes import parse_count
-from crawlmill.core.store import PathName, Store, as_list
+from crawlmill.core.settings import suggestion, with_options
+from crawlmill.core.sizes import check_part, parse_count
+from crawlmill.core.store import PathName, Store, as_list, check_name
 from crawlmill.data.corpus import MAIN, Corpus
 from crawlmill.data.picking import EVERYTHING, conditions
-from crawlmill.data.request import check_name
 from crawlmill.jobs import annotate as annotating
 from crawlmill.jobs.asking import Bill
 from crawlmill.jobs.label.columns import Labelled, label_pool
-from crawlmill.jobs.label.labellers import BY_EMBEDDINGS, Source
+from crawlmill.jobs.label.labellers import BY_EMBEDDINGS, LabelOptions
 from crawlmill.models.fetch import MINILM, folder_reference, placed
 from crawlmill.models.llm import LlmOptions, servers_of
 from crawlmill.runtime.workers import usable_cores
@@ -28,6 +27,7 @@ from crawlmill.stages.annotator.settings import Question
 if TYPE_CHECKING:
     from crawlmill.jobs.distill.cascade import CascadeReport
     from crawlmill.jobs.distill.domains import StudentReport
+    from crawlmill.jobs.distill.quality import QualityReport
 
 
 def parse_documents(count: int | str) -> int:
@@ -41,6 +41,7 @@ def annotate(
     documents: int | str,
     name: str | None = None,
     where: Mapping[str, Any] | None = None,
+    model: str | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     dry_run: bool = False,
@@ -49,11 +50,11 @@ def annotate(
 ) -> Bill:
     """Have an LLM label a sample of the pool. Run again, it asks only about what has no answer yet.
 
-    `taxonomy` is topic, format, askllm, a YAML file or what one would hold. `settings` may name the `model`.
+    `taxonomy` is topic, format, askllm, a YAML file or what one would hold.
     """
     given = {
         "taxonomy": taxonomy if isinstance(taxonomy, Mapping) else os.fspath(taxonomy),
-        **(settings or {}),
+        **with_options(settings, model=model),
     }
     question = Question.checked(given, "annotate", "docs/domains.md lists the settings.")
     check_name(name := name or question.name, "annotations", 100)
@@ -131,6 +132,37 @@ def distill_cascade(
         )
 
 
+def distill_quality(
+    store: PathName,
+    positives: PathName | Sequence[PathName],
+    output: PathName,
+    *,
+    examples: int | str = "200k",
+    seed: int = 0,
+    workers: int | None = None,
+    cut_negatives: bool = False,
+    rewrites: bool = False,
+    overwrite: bool = False,
+) -> "QualityReport":
+    """Train a fastText model that tells the positives from the pool's documents, or from its `rewrites`."""
+    from crawlmill.jobs.distill import quality
+
+    if (file := Path(output).expanduser()).exists() and not (overwrite and file.is_file()):
+        raise UsageError(
+            output, "this exists already", "Name a new file, or replace a file with --overwrite."
+        )
+    return quality.distill_quality(
+        as_list(positives),
+        os.fspath(store),
+        file,
+        examples=parse_count(examples, "examples"),
+        seed=seed,
+        workers=workers or usable_cores(),
+        cut_negatives=cut_negatives,
+        of_rewrites=rewrites,
+    )
+
+
 def label(
     store: PathName,
     model: PathName | None = None,
@@ -146,8 +178,12 @@ def label(
 
     The other options are `head`, `positive_label`, `positives`, `remote_code`, `sample` and `seed`.
     """
-    if not 0 <= part[0] < part[1]:
-        raise UsageError("part", f"{part[0]}/{part[1]} is none", "Count from 0: two parts are 0/2 and 1/2.")
+    check_part(*part)
+    if name == "rewrite_quality" and any(map(options.get, ("annotations", "head", "hosts", "score"))):
+        cause = "it also scores later rewrites as they enter, which only a whole classifier can"
+        raise UsageError(
+            name, cause, "Give only --model, or take another --name and rank by it with quality.column."
+        )
     if positives := options.get("positives"):
         options["positives"] = [*map(placed, as_list(positives))]
     if hosts := options.get("hosts"):
@@ -164,7 +200,7 @@ def label(
         options["model"] = folder_reference(os.fspath(model or MINILM))
     elif model is not None:
         options["model"] = placed(os.fspath(model))
-    source = Source.checked(options | {"name": name}, "label", "docs/domains.md lists the options.")
+    source = LabelOptions.checked(options | {"name": name}, "label", "docs/domains.md lists the options.")
     if source.model and (source.annotations or source.hosts):
         raise UsageError("label", "annotations and hosts need no model", "Give one or the other.")
     with reporting_disk_errors(store):
@@ -184,12 +220,12 @@ def remove_label(store: PathName, name: str) -> None:
         corpus.store.files.delete(f"labels/{name}.json")
 
 
-def _earlier_sources(corpus: Corpus, name: str | None) -> list[Source]:
+def _earlier_sources(corpus: Corpus, name: str | None) -> list[LabelOptions]:
     present = {each.name: each for each in corpus.members[MAIN].labels}
     if not present or name not in (None, *present):
         cause = (
             f"`label` has added no column {name or 'yet'}"
             + f" ({suggestion(name or '', present)})" * bool(name)
         )
-        raise UsageError(corpus.store, cause, "Add one with --model, --annotations or --clusters.")
-    return [Source(**each.source) for each in present.values() if name in (None, each.name)]
+        raise UsageError(corpus.store, cause, "`crawlmill label --help` tells how to add one.")
+    return [LabelOptions(**each.source) for each in present.values() if name in (None, each.name)]

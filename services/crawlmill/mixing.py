@@ -6,7 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 from crawlmill.core.errors import UsageError
 from crawlmill.core.reporting import Progress, reporting_disk_errors
-from crawlmill.core.sizes import parse_count
+from crawlmill.core.sizes import check_part, parse_count
 from crawlmill.core.store import PathName, Store
 from crawlmill.data import forgetting, orders
 from crawlmill.data.corpus import Corpus
@@ -14,10 +14,11 @@ from crawlmill.data.cutting import Cut
 from crawlmill.data.dataset import Dataset
 from crawlmill.data.forgetting import Receipt
 from crawlmill.data.mixture_files import MixtureName, load_mixture
+from crawlmill.data.name_checks import AbsentError, check_names
 from crawlmill.data.plan import Plan
 from crawlmill.data.request import SEQUENCE_TOKENS, Request
 from crawlmill.data.selection import select
-from crawlmill.data.strata import AbsentError, check_names, find_strata
+from crawlmill.data.strata import find_strata
 from crawlmill.data.takedowns import parse_target
 from crawlmill.models.tokenizer import Tokenizer, tokenizer_reference
 
@@ -51,11 +52,9 @@ def mix(
     """Cut a shuffled dataset into `STORE/datasets/NAME`. Run again, it goes on where it stopped."""
     request = _request(name, tokens, **options)
     with reporting_disk_errors(store):
-        dataset = Cut(
+        return Cut(
             Store.open(store), request, allow_short, overwrite, pool_version, progress=progress
-        ).run()
-    assert dataset, "a whole cut leaves no part to others"
-    return dataset
+        ).run_whole()
 
 
 def mix_part(
@@ -72,8 +71,7 @@ def mix_part(
     **options: Unpack[Options],
 ) -> Dataset | None:
     """Do a part of `mix`, counted from 0. The last to finish publishes; the others return None."""
-    if not 0 <= index < parts:
-        raise UsageError("part", f"{index}/{parts} is none", "Count from 0: two parts are 0/2 and 1/2.")
+    check_part(index, parts)
     request = _request(name, tokens, **options)
     with reporting_disk_errors(store):
         opened = Store.open(store)
@@ -113,7 +111,7 @@ def add_order(
     count: int | None = None,
     **options: Unpack[Options],
 ) -> None:
-    """Have `fill_orders` cut NAME-00001, NAME-00002 and so on, each from documents that none before has."""
+    """Have the mixer or `orders fill` cut NAME-00001, NAME-00002 and so on, each from unused documents."""
     request = _request(name, tokens, **options)
     order = orders.Order(
         request=request,

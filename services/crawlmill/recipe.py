@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import orjson
-import xxhash
 from pydantic import ValidationError, model_validator
 
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.extras import require
+from crawlmill.core.files import digest_of
 from crawlmill.core.settings import Settings, merge, nest, read_yaml_file, unless_default
 from crawlmill.core.store import PathName
 from crawlmill.data.epochs import Epoch, Model
@@ -78,7 +77,7 @@ class Recipe(Settings):
         }
         settings = _with_places(self.model_dump(mode="json"), places)
         contents = [model.digest for used in models.values() for model in used]
-        return Epoch(0, name, xxhash.xxh3_64_hexdigest(orjson.dumps([settings, contents])), settings, models)
+        return Epoch(0, name, digest_of(settings, contents), settings, models)
 
 
 def check_models(epoch: Epoch, section: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from crawlmill.core.errors import UsageError
 from crawlmill.core.extras import require
 from crawlmill.core.reporting import Progress, reporting_disk_errors
+from crawlmill.core.settings import with_options
 from crawlmill.core.sizes import parse_count
 from crawlmill.core.store import PathName, Store
 from crawlmill.data.answers import Answers
@@ -32,6 +33,8 @@ def rewrite(
     documents: int | str | None = None,
     tokens: int | str | None = None,
     where: Mapping[str, Any] | None = None,
+    style: str | None = None,
+    model: str | None = None,
     settings: Mapping[str, Any] | None = None,
     quality: PathName | None = None,
     guided: bool = True,
@@ -44,7 +47,7 @@ def rewrite(
 ) -> Bill:
     """Rewrite documents until so many are done, or so many `tokens` generated, earlier runs included.
 
-    `settings` may give `style`, `prompt` and `model`. `quality` scores the rewrites from now on.
+    `settings` may give the text of a `prompt`. `quality` scores the rewrites from now on.
     """
     if documents is None and tokens is None:
         raise UsageError("rewrite", "it has no budget", "Give --documents or --tokens.")
@@ -52,7 +55,13 @@ def rewrite(
         parse_documents("all" if documents is None else documents),
         EVERYTHING if tokens is None else parse_count(tokens, "tokens"),
     )
-    task = Rewriter(Rewriting.checked(settings or {}, "rewrite", "docs/rewriting.md lists the settings."))
+    task = Rewriter(
+        Rewriting.checked(
+            with_options(settings, style=style, model=model),
+            "rewrite",
+            "docs/rewriting.md lists the settings.",
+        )
+    )
     servers = servers_of(**options)
     with reporting_disk_errors(store):
         opened = Store.open(store)

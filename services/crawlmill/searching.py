@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from crawlmill.core.errors import CrawlmillError, StoppedRunError, UsageError
 from crawlmill.core.extras import require
 from crawlmill.core.reporting import Progress, reporting_disk_errors
+from crawlmill.core.settings import with_options
 from crawlmill.core.sizes import parse_count
-from crawlmill.core.store import PathName, Store, as_list
+from crawlmill.core.store import PathName, Store, as_list, check_name
 from crawlmill.data.mixture_files import MixtureName, load_mixture
-from crawlmill.data.request import check_name
 from crawlmill.jobs.evaluate.tasks import choose_tasks
 from crawlmill.jobs.train.scales import Execution, checked_scale, named_scale
 from crawlmill.models.fetch import digest
@@ -46,17 +46,17 @@ def start_search(
     data: PathName | None = None,
     mixture: MixtureName = "best",
     scale: str = "proxy",
+    proxy_tokens: int | str | None = None,
     settings: Mapping[str, Any] | None = None,
     tokenizer: PathName | None = None,
     runs: int = 128,
-    first: int | None = None,
+    first: int = 32,
     regressor: str = "gp",
     seed: int = 42,
     progress: Progress | None = None,
 ) -> SearchStatus:
     """Pin what a search needs, for a final dataset of `tokens`. `settings` change the proxies' scale."""
-    require("regmix", "regmix")
-    require("neural", "a search")
+    require("regmix,neural", "a search")
     from crawlmill.jobs.regmix.proxies import read_target
     from crawlmill.jobs.regmix.search import Search, Wish
     from crawlmill.jobs.regmix.start import start
@@ -71,8 +71,8 @@ def start_search(
         "mixture": load_mixture(mixture),
         "tokenizer": tokenizer_reference(str(tokenizer)) if tokenizer else None,
         "targets": [digest(str(file)) for file in files.values()],
-        "scale": checked_scale(named_scale(scale) | dict(settings or {})),
-        "first": first or 32,
+        "scale": checked_scale(named_scale(scale) | with_options(settings, tokens=proxy_tokens)),
+        "first": first,
         "regressor": regressor,
         "seed": seed,
     }

@@ -14,10 +14,10 @@ import xxhash
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.extras import require
 from crawlmill.core.reporting import Progress, reporting_disk_errors
+from crawlmill.core.settings import with_options
 from crawlmill.core.sizes import parse_count
-from crawlmill.core.store import PathName, Store, as_list
-from crawlmill.data.request import check_name
-from crawlmill.data.runs import Checkpoint, find_checkpoint
+from crawlmill.core.store import PathName, Store, as_list, check_name
+from crawlmill.data.runs import ModelCheckpoint, find_checkpoint
 from crawlmill.jobs.evaluate.tasks import choose_tasks
 from crawlmill.jobs.train.scales import Execution, Scale, checked_scale, named_scale
 from crawlmill.jobs.train.sequences import TrainingData, dataset_data
@@ -58,6 +58,9 @@ def train(
     *,
     name: str | None = None,
     scale: str | None = None,
+    tokens: int | str | None = None,
+    seed: int | None = None,
+    cool_down: bool | None = None,
     settings: Mapping[str, Any] | None = None,
     init: str | Sequence[str] = (),
     stopping: Event | None = None,
@@ -72,16 +75,17 @@ def train(
     from crawlmill.jobs.ranks import join_ranks
     from crawlmill.jobs.train import run
 
+    settings = with_options(settings, tokens=tokens, seed=seed, cool_down=cool_down or None)
     how = Execution.checked(execution, "train", "docs/training.md lists the options.")
     if not (name := name or dataset) or not (dataset or init):
         raise UsageError("train", "it has no dataset", "Give --dataset, or --init and --name for an average.")
-    if not dataset and {"cool_down", "tokens"} & {*(settings or {})}:
+    if not dataset and {"cool_down", "tokens"} & {*settings}:
         raise UsageError("train", "it has no dataset to train on", "Give --dataset.")
     check_name(name, "a run", 200)
     with reporting_disk_errors(store), join_ranks() as ranks:
         opened = Store.open(store)
         starts, data = _starts(opened, init), dataset_data(opened, dataset) if dataset else None
-        chosen = _scale(scale, settings or {}, [each for each, _ in starts], data)
+        chosen = _scale(scale, settings, [each for each, _ in starts], data)
         if data is None:
             return run.trained(run.average(opened, f"runs/{name}", chosen, starts, ranks))
         job = run.Run(opened, f"runs/{name}", chosen, data, how, ranks, starts, stopping or Event(), progress)
@@ -118,6 +122,7 @@ def compare(
     scale: str,
     name: str = "compare",
     seeds: int = 3,
+    tokens: int | str | None = None,
     settings: Mapping[str, Any] | None = None,
     execution: Mapping[str, Any] | None = None,
     stopping: Event | None = None,
@@ -131,7 +136,7 @@ def compare(
     with reporting_disk_errors(store), join_ranks() as ranks:
         suite = _suite(opened := Store.open(store), **options)
         sizes = {each: sum(dataset_data(opened, each).sizes) for each in datasets}
-        first = checked_scale(named_scale(scale) | dict(settings or {}))
+        first = checked_scale(named_scale(scale) | with_options(settings, tokens=tokens))
         most = int(first.epochs * min(sizes.values()))
         if first.tokens and first.tokens > 1.001 * most:
             cause = f"it is too small for {first.tokens:,} tokens"
@@ -156,7 +161,7 @@ def compare(
     return Comparison(tokens, scores, suite.missing) if ranks.is_first else None
 
 
-def _starts(store: Store, init: str | Sequence[str]) -> list[tuple[Checkpoint, float]]:
+def _starts(store: Store, init: str | Sequence[str]) -> list[tuple[ModelCheckpoint, float]]:
     pairs = [each.partition("=")[::2] for each in as_list(init)]
     try:
         weights = [float(weight or 1) for _, weight in pairs]
@@ -170,7 +175,7 @@ def _starts(store: Store, init: str | Sequence[str]) -> list[tuple[Checkpoint, f
 
 
 def _scale(
-    name: str | None, settings: Mapping[str, Any], starts: list[Checkpoint], data: TrainingData | None
+    name: str | None, settings: Mapping[str, Any], starts: list[ModelCheckpoint], data: TrainingData | None
 ) -> Scale:
     """A run that begins from a checkpoint has its recipe, and takes the whole of the new dataset."""
     notes = [each.note for each in starts]
@@ -210,9 +215,9 @@ def _suite(
 
 
 def _evaluate_run(
-    checkpoint: Checkpoint, suite: "Suite", bfloat16: bool, progress: Progress | None
+    checkpoint: ModelCheckpoint, suite: "Suite", bfloat16: bool, progress: Progress | None
 ) -> "Evaluation":
-    from crawlmill.jobs.evaluate.suite import on_disk
+    from crawlmill.data.runs import on_disk
     from crawlmill.models.neural.causal import CausalModel
 
     if not checkpoint.note["is_final"]:

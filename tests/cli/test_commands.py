@@ -7,6 +7,9 @@ import sys
 
 import pytest
 
+from crawlmill import mix
+from crawlmill.core.store import Store
+from tests.data.pools import add, pages
 from tests.samples import command, crawlmill, documents, write_jsonl
 
 
@@ -159,3 +162,13 @@ def test_the_main_job_on_real_pages(real_data, tmp_path):
     assert sorted(row["source_record_id"] for row in dump(tmp_path, "--all")) == records
     sizes = [row["tokens"] for row in dump(tmp_path, "--dataset", "default")]
     assert 200_000 <= sum(sizes) < 200_000 + max(sizes)
+
+
+def test_explain_and_the_receipt_tell_of_a_takedown(tmp_path):
+    store = add(tmp_path, pages(1, 3))
+    cut = mix(store, tokens="1M", allow_short=True, mixture={"holdout": 0}, format="jsonl").manifest["cut"]
+    Store.open(store).write_json("runs/first/run.json", {"data": cut})
+    found = json.loads(crawlmill("explain", store, "https://site1.example/1", "--json").stdout)
+    assert (found["id"], found["in_datasets"]) == ("1-1", ["default"])
+    assert "The run first was trained on" in crawlmill("forget", store, "site1.example").stdout
+    assert "a takedown covers it" in crawlmill("explain", store, "https://site1.example/1", status=1).stderr

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import unicodedata
 
 import pytest
 
@@ -257,3 +258,12 @@ def test_filters_take_zones_and_warn_of_values_that_nothing_has(tmp_path, caplog
     where = {"at": {"max": "2020-01-01"}, "host": {"none_of": "site0.exmple"}}
     assert ids(everything(tmp_path, where=where)[1]) == {"0-1", "0-2", "0-3"}
     assert "no document has site0.exmple (did you mean site0.example?)" in caplog.text
+
+
+def test_a_set_as_a_mac_saves_it_is_found(tmp_path):
+    sample = "Où est située la célèbre église préférée de Hélène près du marché"
+    store = add(tmp_path / "s", pages(1, 1, text=f"{sample}? Nous ne le savons pas.") + pages(2, 3))
+    line = json.dumps({"Text": unicodedata.normalize("NFD", sample)})
+    (tmp_path / "E.JSONL.GZ").write_bytes(gzip.compress(line.encode()))
+    mixture = {"holdout": 0, "decontaminate": {"sets": [str(tmp_path / "E.JSONL.GZ")]}}
+    assert crawlmill.plan(store, tokens=1, mixture=mixture).left_out["contaminated"] == 1

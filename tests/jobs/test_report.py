@@ -137,7 +137,7 @@ def test_a_datasets_page_has_only_its_documents_wherever_it_lies(store, tmp_path
     taken = [*crawlmill.dump(store, dataset="fit")]
     assert crawlmill.report(store / "datasets/fit") == str(store / "report-fit.html")
     with opened(store / "report-fit.html") as shown:
-        assert drawn(shown, "funnel")[0]["data"][0]["x"][-2:] == [199, len(taken)]
+        assert drawn(shown, "funnel")[0]["data"][0]["x"][-2:] == [202, len(taken)]
         assert {*shown.locator("#map bdi").all_text_contents()} <= {row["url"] for row in taken}
         assert sum(int(row[2]) for row in table_of(shown, "hosts")) == len(taken)
     monkeypatch.chdir(tmp_path)
@@ -145,12 +145,32 @@ def test_a_datasets_page_has_only_its_documents_wherever_it_lies(store, tmp_path
     assert ('id="mixture"' in text, 'id="funnel"' in text) == (True, False)
 
 
-def test_a_dataset_of_two_stores_quotes_both(store, tmp_path):
+def test_a_dataset_of_two_stores_counts_both_and_quotes_only_its_own(store, tmp_path):
     main = add(tmp_path / "main", pages(7, 2, topic="Travel", format="FAQ"))
     mixture = UNCLEANED | {"stores": {"other": str(store)}}
     crawlmill.mix(main, tokens="1M", allow_short=True, mixture=mixture, format="jsonl")
     text = Path(crawlmill.report(main, dataset="default")).read_text()
-    assert all(each in text for each in ("https://site7.example/0", "https://site1.example/", "<b>252</b>"))
+    assert [each in text for each in ("https://site7.example/0", "https://site1.example/", "<b>252</b>")] == [
+        True,
+        False,
+        True,
+    ]
+
+
+def test_an_existing_corpus_is_no_duplicate_and_a_dataset_owns_up_to_forgotten_pages(tmp_path):
+    store = add(
+        tmp_path,
+        pages(1, 4) + rejects(2, 2, "duplicate", "dedup") + rejects(3, 9, "existing_corpus", "dedup"),
+    )
+    crawlmill.mix(store, tokens="1M", allow_short=True, mixture=UNCLEANED, format="jsonl")
+    text = Path(crawlmill.report(store)).read_text()
+    assert all(
+        each in text
+        for each in ("<b>6</b>records", "Dedup dropped 2 ", "Not counted: 9 ", "Quality by domain")
+    )
+    assert "site3.example" not in text
+    crawlmill.forget(store, ["https://site1.example/0"])
+    assert "still hold 1 forgotten" in Path(crawlmill.report(store, dataset="default")).read_text()
 
 
 def test_a_takedown_deletes_the_reports_even_one_that_is_being_written(place, monkeypatch):

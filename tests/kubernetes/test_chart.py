@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from importlib.metadata import version
 
 import pytest
@@ -9,6 +11,7 @@ from crawlmill.runtime.stream.broker import load_broker
 from crawlmill_operator.config import Config
 from tests.kubernetes.rendering import render
 from tests.servers.kubernetes import CHART
+from tests.servers.process import program
 
 
 @pytest.mark.parametrize(
@@ -70,3 +73,12 @@ def test_resources_may_be_left_out_and_the_broker_placed():
     assert objects["StatefulSet", "mill-kafka"]["spec"]["template"]["spec"]["nodeSelector"] == {
         "disk": "fast"
     }
+
+
+def test_helm_finds_no_fault_and_the_definitions_are_current():
+    linted = subprocess.run([program("helm"), "lint", "--strict", CHART], capture_output=True, text=True)
+    assert linted.returncode == 0, linted.stdout
+    written = subprocess.check_output(
+        [sys.executable, CHART.parents[1] / "operators/write_crds.py"], text=True
+    )
+    assert written == (CHART / "crds/resources.yaml").read_text()

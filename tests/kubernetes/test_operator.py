@@ -341,4 +341,4 @@ def test_a_change_is_answered_without_waiting_for_the_next_round(cluster):
     for name in ("first", "second"):  # it may find the first as it starts
         cluster.create("Dataset", name, tokens=5)
         cluster.end(*cluster.live_pods(f"dataset/{name}", "cut"), path="there")
-        cluster.status(f"dataset/{name}", phase="Succeeded")
+        assert cluster.status(f"dataset/{name}", phase="Succeeded")["result"]["path"] == "there"

@@ -43,6 +43,16 @@ def test_of_two_documents_that_say_the_same_one_is_not_unique(tmp_path):
         crawlmill.label(store, score="uniqueness", sample=2)
 
 
+def test_a_rewrite_has_a_uniqueness_of_its_own(tmp_path):
+    store = add(
+        tmp_path, pages(1, 1, text=PLAIN) + pages(2, 1, text=OTHER, origin="rewrite", parent_id="1-0")
+    )
+    crawlmill.label(store, score="uniqueness")
+    assert min(column(store, "uniqueness")) > 0.7
+    with pytest.raises(UsageError, match="only a whole classifier"):
+        crawlmill.label(store, score="uniqueness", name="rewrite_quality")
+
+
 def test_likeness_ranks_the_positives_subject_first(tmp_path):
     good = write_jsonl(
         tmp_path / "good.jsonl", [r for r in hobby_pages(2, 45) if r["extra"]["truth"] == "Chess"]

@@ -7,7 +7,7 @@ import pytest
 
 from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.models import fetch as fetching
-from crawlmill.models.fetch import digest, fetch
+from crawlmill.models.fetch import GPT_NEOX, digest, fetch
 from tests.servers.web import CUT, DROP, STALL, WebServer
 
 pytestmark = pytest.mark.usefixtures("cache")
@@ -88,3 +88,14 @@ def test_a_digest_follows_the_content_and_not_the_path(tmp_path, size):
     assert digest(str(first)) == digest(str(second)) == digest(str(first))
     first.write_bytes(b"x" + bytes(size - 1))
     assert digest(str(first)) != digest(str(second))
+
+
+def test_one_tokenizer_never_stands_in_for_another(tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setenv("CRAWLMILL_MODELS", str(tmp_path))
+    (tmp_path / "tokenizer.json").write_text("{}")
+    assert fetch(GPT_NEOX) == tmp_path / "tokenizer.json"
+    with pytest.raises(CrawlmillError, match=r"get other/tokenizer\.json"):
+        fetch("hf://owner/other/tokenizer.json")
+    (tmp_path / "other").mkdir()
+    assert fetch("hf://owner/other") / "tokenizer.json" == tmp_path / "other/tokenizer.json"

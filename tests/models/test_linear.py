@@ -13,7 +13,7 @@ from crawlmill.models.linear import LinearClassifier
 from crawlmill.models.load import load_classifier
 from crawlmill.models.together import predict_together
 from crawlmill.text.features import GROUPS, feature_keys
-from crawlmill.text.vectors import Vocabulary, first_in_slot
+from crawlmill.text.vectors import Features, first_in_slot
 from tests.models.samples import predict
 from tests.samples import prose
 
@@ -27,7 +27,7 @@ def random_model(labels, seed=0):
     keys, rng = keys[first_in_slot(keys)], np.random.default_rng(seed)
     weights = rng.integers(-127, 128, (len(keys), labels), np.int8)
     scale, bias = rng.random((2, labels), np.float32) / 100
-    return LinearClassifier(tuple(map(str, range(labels))), Vocabulary(keys, GROUPS), weights, scale, bias)
+    return LinearClassifier(tuple(map(str, range(labels))), Features(keys, GROUPS), weights, scale, bias)
 
 
 def plain_prediction(model, text, url):

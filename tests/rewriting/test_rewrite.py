@@ -19,7 +19,7 @@ from crawlmill.data.mixture import Mixture
 from crawlmill.data.pool import Pool
 from crawlmill.data.stats import pool_stats
 from crawlmill.jobs.distill.quality import distill_quality
-from crawlmill.jobs.rewrite.sources import Sources
+from crawlmill.jobs.rewrite.parents import Parents
 from tests.data.pools import add, chosen, crashing_at, every_file, pages
 from tests.labelling.support import hobby_pages, hobby_store
 from tests.samples import command, documents, prose, rows_in, write_jsonl
@@ -32,7 +32,7 @@ GOOD = "Because this explains why something happens, you can usually understand 
 
 def rewrite(store, llm, settings=None, **options):
     options = {"documents": None if "tokens" in options else "all"} | options
-    return crawlmill.rewrite(store, settings={"model": MODEL} | (settings or {}), llm=llm.url, **options)
+    return crawlmill.rewrite(store, model=MODEL, settings=settings, llm=llm.url, **options)
 
 
 def rewrites_in(store):
@@ -255,7 +255,7 @@ def test_forget_reaches_rewrites_that_have_not_entered(tmp_path, llm, monkeypatc
 def test_the_random_sources_stay_a_fair_sample_however_many_the_guide_takes(tmp_path):
     corpus = Corpus.open(Store.open(add(tmp_path, pages(1, 3000, words=(12, 12)))), {})
     scores = {row["id"]: row["quality"] for row in rows_in(tmp_path)}
-    sources, ways = Sources(corpus, Mixture(), 0, True, False), {"random": [], "guided": []}
+    sources, ways = Parents(corpus, Mixture(), 0, True, False), {"random": [], "guided": []}
     for document in islice(sources.documents(2000, pa.array([], pa.large_string())), 2000):
         sources.outcomes[document["id"]] = scores[document["id"]], 10, 10
         ways[document["chosen"]].append(scores[document["id"]])

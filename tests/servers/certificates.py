@@ -18,7 +18,6 @@ def make_certificate(folder, name):
     authority.cert_pem.write_to_path(files.authority)
     issued.cert_chain_pems[0].write_to_path(files.cert)
     key = load_pem_private_key(issued.private_key_pem.bytes(), None)
-    files.key.write_bytes(
-        key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    )  # as Kafka needs
+    # As Kafka needs.
+    files.key.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     return files

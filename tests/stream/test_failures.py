@@ -229,3 +229,4 @@ def test_an_idle_stage_notices_that_the_broker_is_gone(tmp_path):
         time.sleep(2)
         broker.kill()
         wait_until(lambda: "The broker failed" in quality.log.read_text())
+        assert quality.process.poll() is None

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pytest
 
 from crawlmill.core.errors import UsageError
-from crawlmill.runtime.rpc.answers import read_table, write_table
 from crawlmill.runtime.rpc.listener import Listener
+from crawlmill.runtime.rpc.stage_calls import read_table, write_table
 from crawlmill.runtime.stream import metrics
 from crawlmill.v1.services_pb2 import ProcessRequest
 from crawlmill.v1.services_pb2_grpc import BatchServiceStub

@@ -7,7 +7,8 @@ from threading import Event
 from crawlmill.core.errors import SourceError
 from crawlmill.core.store import Store
 from crawlmill.runtime.stream.recipes import choose_epoch, named_epoch
-from crawlmill.runtime.stream.submit import Submission, watch
+from crawlmill.runtime.stream.submit import Submission
+from crawlmill.runtime.stream.watching import watch_inputs
 
 
 def test_changes_alone_apply_to_the_stores_own_recipe(tmp_path):
@@ -35,7 +36,7 @@ def test_watch_outlasts_a_file_that_is_late_and_a_listing_that_is_half_written(t
         return Submission(sent=["id"])
 
     listing.write_bytes(whole)
-    submissions = watch([str(listing)], str(tmp_path / "store"), send, 0, Rounds())
+    submissions = watch_inputs([str(listing)], str(tmp_path / "store"), send, 0, Rounds())
     first, second = islice((each for each in submissions if each.sent or each.errors), 2)
     assert (len(first.errors), second.sent, len(calls)) == (1, ["id"], 4)
     assert "cut short" in caplog.text

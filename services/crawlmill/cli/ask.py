@@ -10,14 +10,17 @@ import typer
 from typer import Argument, Option
 
 from crawlmill.cli import options as shared
-from crawlmill.cli.mix import Json, StorePlace
+from crawlmill.cli.options import Json, StoreArgument
 from crawlmill.cli.terminal import print_error, print_json, printable, progress_display
 from crawlmill.core.errors import UsageError
 
 if TYPE_CHECKING:
     from crawlmill.jobs.asking import Bill
 
-Model = Annotated[str | None, Option(help="As the server names it. The paper's by default.")]
+Model = Annotated[
+    str | None,
+    Option(help="As the server names it. Llama 3.1 8B annotates by default, and 3.3 70B rewrites."),
+]
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting, such as max_characters.")
 ]
@@ -26,7 +29,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Only estimate the tokens. No 
 
 
 def annotate(
-    store: StorePlace,
+    store: StoreArgument,
     taxonomy: Annotated[str, Argument(help="topic, format, a YAML file, or askllm for a quality score.")],
     documents: Annotated[str, Option(metavar="N|all", help="The size of the sample, earlier runs included.")],
     name: Annotated[str | None, Option(help="For these annotations; the taxonomy's by default.")] = None,
@@ -51,7 +54,8 @@ def annotate(
             documents=documents,
             name=name,
             where=shared.parse_where(where),
-            settings=shared.parse_changes(changes) | shared.given(model=model),
+            model=model,
+            settings=shared.parse_changes(changes),
             seed=seed,
             dry_run=dry_run,
             progress=progress,
@@ -66,7 +70,7 @@ def annotate(
 
 
 def rewrite(
-    store: StorePlace,
+    store: StoreArgument,
     documents: Annotated[str | None, Option(metavar="N|all", help="A budget, earlier runs included.")] = None,
     tokens: Annotated[str | None, Option(metavar="N", help="A budget of generated tokens, likewise.")] = None,
     where: shared.Where = None,
@@ -105,7 +109,9 @@ def rewrite(
             documents=documents,
             tokens=tokens,
             where=shared.parse_where(where),
-            settings=shared.parse_changes(changes) | shared.given(model=model, style=style, prompt=own),
+            style=style,
+            model=model,
+            settings=shared.parse_changes(changes) | shared.given(prompt=own),
             quality=quality,
             guided=guided,
             seed=seed,
@@ -141,8 +147,8 @@ def _report(bill: "Bill", json: bool) -> None:
     if json:
         print_json(bill)
     else:
-        verb, about = ("Would ask", "about ") if bill.is_estimate else ("Asked", "")
-        print(f"{verb} about {bill.documents:,} documents; {bill.earlier:,} had their answer already.")
+        verb, about = ("Would send", "about ") if bill.is_estimate else ("Sent", "")
+        print(f"{verb} {bill.documents:,} documents to the LLM; {bill.earlier:,} had their answer already.")
         uncached = (
             f" ({bill.uncached_prompt_tokens:,} with prefix caching)" if bill.uncached_prompt_tokens else ""
         )

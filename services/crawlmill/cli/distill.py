@@ -3,13 +3,12 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from crawlmill.cli.mix import Json, StorePlace
-from crawlmill.cli.options import RemoteCode, given
+from crawlmill.cli.options import Json, RemoteCode, StoreArgument, count_option, given
 from crawlmill.cli.terminal import note_result, print_json, progress_display
 from crawlmill.core.errors import UsageError
 from crawlmill.core.extras import require
@@ -24,7 +23,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the model that i
 
 @app.command()
 def domains(
-    store: StorePlace,
+    store: StoreArgument,
     labels: Annotated[
         list[str], Option(metavar="[HEAD=]NAME", help="Annotations or a column. Repeat it for more heads.")
     ],
@@ -36,8 +35,10 @@ def domains(
     base: Annotated[
         str | None, Option(help="The encoder to start from; all-MiniLM-L6-v2 by default.")
     ] = None,
-    max_tokens: Annotated[int, Option(min=16, help="Of a page, that an encoder reads.")] = 512,
-    epochs: Annotated[int | None, Option(min=1, help="Of each stage; 5 by default.")] = None,
+    max_tokens: Annotated[int, count_option("Of a page, that an encoder reads.", 16)] = 512,
+    epochs: Annotated[
+        int | None, Option(min=1, help="Of each stage; 5 by default, and more for a small set.")
+    ] = None,
     learning_rate: Annotated[float, Option(min=0, help="An encoder's.")] = 1e-4,
     seed: Seed = 0,
     remote_code: RemoteCode = False,
@@ -75,7 +76,7 @@ def domains(
 
 @app.command()
 def cascade(
-    store: StorePlace,
+    store: StoreArgument,
     model: Annotated[
         list[str], Option(metavar="[HEAD=]MODEL", help="The slow model. Repeat it for several.")
     ],
@@ -130,32 +131,28 @@ def quality(
         bool, Option("--rewrites", help="Take unfiltered rewrites as the negatives, as REWIRE does.")
     ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the output file.")] = False,
+    json: Json = False,
 ) -> None:
     """Train a fastText quality model by DCLM's recipe."""
-    from crawlmill.core.sizes import parse_count
-    from crawlmill.jobs.distill.quality import distill_quality
-    from crawlmill.runtime.workers import usable_cores
+    from crawlmill import labelling
 
-    if output.exists() and not (overwrite and output.is_file()):
-        raise UsageError(
-            output, "this exists already", "Name a new file, or replace a file with --overwrite."
-        )
-    count, workers = parse_count(examples, "--examples"), workers or usable_cores()
-    report = distill_quality(
-        positives,
-        store,
-        output,
-        examples=count,
-        seed=seed,
-        workers=workers,
-        cut_negatives=cut_negatives,
-        of_rewrites=rewrites,
+    options: dict[str, Any] = {
+        "examples": examples,
+        "seed": seed,
+        "workers": workers,
+        "cut_negatives": cut_negatives,
+    }
+    report = labelling.distill_quality(
+        store, positives, output, rewrites=rewrites, overwrite=overwrite, **options
     )
+    if json:
+        print_json(report)
+        return
     print(f"Trained on {report.trained_on:,} positives and as many negatives.")
     print(f"On {report.held_out:,} more of each: AUC {report.auc:.3f}, accuracy {report.accuracy:.1%}.")
     use = ["--set", f"quality.model={output.resolve()}"]
     if rewrites:
-        use = ["crawlmill", "label", store, "--name", "rewrite_quality", "--model", str(output.resolve())]
+        use = ["crawlmill", "rewrite", store, "--quality", str(output.resolve()), "--tokens", "N"]
     print(f"Use it with: {shlex.join(use)}", file=sys.stderr)
 
 

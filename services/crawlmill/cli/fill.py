@@ -7,9 +7,18 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from crawlmill.cli.mix import AllowShort, Overwrite
-from crawlmill.cli.options import RECIPES, Changes, Inputs, StorePlace, WorkerCount, parse_changes
-from crawlmill.cli.terminal import print_error, printable, progress_display
+from crawlmill.cli.options import (
+    RECIPES,
+    AllowShort,
+    Changes,
+    Inputs,
+    Json,
+    Overwrite,
+    StoreOption,
+    WorkerCount,
+    parse_changes,
+)
+from crawlmill.cli.terminal import print_error, print_json, printable, progress_display
 from crawlmill.core.errors import UsageError
 
 
@@ -31,7 +40,7 @@ def demo(store: Annotated[str, Option(help="Where the crawl and the results go."
 
 def run(
     inputs: Inputs,
-    store: StorePlace,
+    store: StoreOption,
     recipe: Annotated[str, Option(help=RECIPES)] = "starter",
     changes: Changes = None,
     against: Annotated[
@@ -45,6 +54,7 @@ def run(
     ] = None,
     allow_short: AllowShort = False,
     overwrite: Overwrite = False,
+    json: Json = False,
 ) -> None:
     """Extract, filter, deduplicate and label inputs into a pool.
 
@@ -71,12 +81,15 @@ def run(
             )
     except api.IncompleteRunError as error:
         result = error.result
+    if json:
+        dataset, errors = result.dataset and result.dataset.manifest, [*map(printable, result.errors)]
+        print_json({"added": result.added, "stats": result.stats, "dataset": dataset, "errors": errors})
     print(f"Added {result.added:,} records to the pool.", file=sys.stderr)
     if result.stats.records:
         print_summary(result.stats, sys.stderr)
     if result.dataset:
         print(f"\n{describe_dataset(result.dataset)}", file=sys.stderr)
-    if result.stats.records:
+    if result.stats.records and not result.errors:
         print(f"\nNext, look inside:\n  crawlmill report {printable(shlex.quote(store))}", file=sys.stderr)
     for failure in result.errors:
         print_error(failure)

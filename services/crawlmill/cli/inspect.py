@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from crawlmill.cli.options import Json, StoreArgument
 from crawlmill.cli.terminal import print_json, printable
 from crawlmill.core.errors import CrawlmillError, UsageError
 
-StoreFolder = Annotated[str, Argument(help="A store that `run` has filled.")]
 PREVIEW_CHARACTERS = 300
 
 
 def dump(
-    store: StoreFolder,
+    store: StoreArgument,
     dropped: Annotated[bool, Option("--dropped", help="The dropped rows instead.")] = False,
     everything: Annotated[bool, Option("--all", help="Kept and dropped rows.")] = False,
     dataset: Annotated[str | None, Option(metavar="NAME", help="A dataset's rows, in its order.")] = None,
@@ -30,12 +30,12 @@ def dump(
 
 
 def stats(
-    store: StoreFolder,
+    store: StoreArgument,
     compare: Annotated[
         tuple[str, str] | None,
         Option(metavar="COLUMN COLUMN", help="Their NMI and NPMI instead. STORE may then be a mixture file."),
     ] = None,
-    json: Annotated[bool, Option("--json", help="One JSON object, for programs.")] = False,
+    json: Json = False,
 ) -> None:
     """Show what each step removed and what the pool holds."""
     from crawlmill import inspecting
@@ -57,14 +57,24 @@ def stats(
 
 
 def explain(
-    store: StoreFolder, url: Annotated[str, Argument(help="A page's URL, or a record's id.")]
+    store: StoreArgument,
+    url: Annotated[str, Argument(help="A page's URL, or a record's id.")],
+    json: Json = False,
 ) -> None:
     """Tell what became of a page, and why."""
     from crawlmill import inspecting
+    from crawlmill.data.rows import as_json
 
     if not (rows := inspecting.explain(store, url)):
+        if inspecting.is_forgotten(store, url):
+            raise CrawlmillError(
+                url, "a takedown covers it", "The store keeps nothing of it, and later runs leave it out."
+            )
         remedy = "It was in none of the inputs read so far; `crawlmill stats` lists unfinished ones."
         raise CrawlmillError(url, "no record in the store has this URL or id", remedy)
+    if json:
+        sys.stdout.buffer.writelines(map(as_json, rows))
+        return
     for row in rows:
         print(printable(row["url"] or row["source_record_id"] or row["id"]))
         for title, fact in _facts(row).items():

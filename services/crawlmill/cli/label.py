@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Option
 
 from crawlmill.cli import options as shared
-from crawlmill.cli.mix import Json, StorePlace
+from crawlmill.cli.options import Json, StoreArgument, count_option
 from crawlmill.cli.terminal import note_result, print_json, progress_display
 from crawlmill.core.errors import UsageError
 
 
 def label(
-    store: StorePlace,
+    store: StoreArgument,
     model: Annotated[str | None, Option(help="A classifier; with --clusters, an embedding model.")] = None,
     name: Annotated[
         str | None, Option(help="Of the column. quality, topic and format stand in for the pool's own.")
@@ -22,7 +22,7 @@ def label(
         str | None, Option(metavar="CLASS", help="Give this class's probability, as a score.")
     ] = None,
     annotations: Annotated[str | None, Option(metavar="NAME", help="Use an LLM's answers instead.")] = None,
-    clusters: Annotated[int | None, Option(metavar="K", help="Make so many k-means domains instead.")] = None,
+    clusters: Annotated[int | None, count_option("Make so many k-means domains instead.")] = None,
     score: Annotated[
         str | None, Option(help="Instead: perplexity, top-logits, likeness or uniqueness.")
     ] = None,

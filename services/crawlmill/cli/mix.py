@@ -7,14 +7,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from crawlmill.cli.options import parse_changes, parse_part
+from crawlmill.cli.options import (
+    AllowShort,
+    Json,
+    Overwrite,
+    StoreArgument,
+    Tokenizer,
+    parse_changes,
+    parse_part,
+)
 from crawlmill.cli.terminal import note_result, print_json, progress_display
 from crawlmill.core.errors import UsageError
 
 if TYPE_CHECKING:
     from crawlmill.mixing import Options
 
-StorePlace = Annotated[str, Argument(help="A store's folder or s3:// prefix.")]
 Tokens = Annotated[str, Option(metavar="N", help="The budget, such as 1B.")]
 MixtureName = Annotated[
     str,
@@ -27,24 +34,16 @@ Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the mixture.")
 ]
 Format = Annotated[str, Option(help="webdataset, megatron, npy, parquet or jsonl.")]
-Tokenizer = Annotated[
-    str | None, Option(help="A tokenizer.json, its folder or OWNER/NAME. The pool's by default.")
-]
 EndOfText = Annotated[str | None, Option(metavar="TOKEN", help="It follows each document.")]
 SequenceTokens = Annotated[
     str | None, Option(metavar="N", help="Of webdataset's sequences; 2049 by default.")
 ]
 ShardTokens = Annotated[str | None, Option(metavar="N", help="Of each shard.")]
 Seed = Annotated[int, Option(help="Decides the shuffle, random choices and ties in quality.")]
-AllowShort = Annotated[
-    bool, Option("--allow-short", help="Cut the dataset even if the pool holds too few tokens.")
-]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different dataset of the same name.")]
-Json = Annotated[bool, Option("--json", help="Print JSON on stdout, for programs.")]
 
 
 def mix(
-    store: StorePlace,
+    store: StoreArgument,
     tokens: Tokens,
     name: Annotated[str, Option(help="The dataset goes to STORE/datasets/NAME.")] = "default",
     mixture: MixtureName = "best",
@@ -125,7 +124,7 @@ def mix(
 
 
 def forget(
-    store: StorePlace,
+    store: StoreArgument,
     targets: Annotated[
         list[str], Argument(metavar="URL|HOST...", help="A host takes its subdomains with it.")
     ],

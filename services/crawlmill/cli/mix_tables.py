@@ -53,7 +53,9 @@ def _notes(plan: dict[str, Any]) -> Iterator[str]:
     if plan["tokens"] < plan["budget"]:
         yield f"That is short of the budget of {plan['budget']:,}."
     elif short := [cell["shortfall"] for cell in plan["cells"] if cell["shortfall"]]:
-        yield f"{len(short):,} cell(s) fall short by {sum(short):,} tokens; the others make up for it."
+        share = sum(short) / plan["budget"]
+        warning = "warning: the mixture is not met: " * (share > 0.1)
+        yield f"{warning}{len(short):,} cell(s) fall short by {sum(short):,} tokens ({share:.0%}); others make up for it."
     if repeats := plan["documents"] - plan["distinct_documents"]:
         yield f"{repeats:,} of the documents are repeats."
     if report := plan["contamination"]:
@@ -124,6 +126,10 @@ def print_receipt(receipt: Receipt) -> None:
             if name in receipt.recut
             else f"Dataset {name} still holds {held:,} forgotten document(s): {remedy}, or delete it."
             for name, held in receipt.datasets.items()
+        ),
+        *(
+            f"The run {name} was trained on such a dataset, and its model stays as it is."
+            for name in receipt.runs
         ),
         *["No dataset holds a forgotten document."] * (not receipt.datasets and not receipt.errors),
         *(f"error: {error}" for error in receipt.errors),

@@ -4,18 +4,42 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from crawlmill.core.errors import UsageError
+from crawlmill.core.sizes import count_in
+
+
+def count_option(meaning: str, least: int = 1, most: int = 10**9) -> Any:
+    """For a whole number that may be written as 2M."""
+
+    def parse(given: str) -> int:
+        if not least <= (count := count_in(given) or 0) <= most:
+            raise BadParameter(f"{given} is not a count from {least:,} to {most:,}, such as 512 or 2M")
+        return count
+
+    return Option(parser=parse, metavar="N", help=meaning)
+
 
 RECIPES = "One of `crawlmill recipe list`, or a YAML file of ours or of DCLM's."
 DOWNLOADS, CONCURRENCY, TIMEOUT = 8, 256, 1800
 
 Inputs = Annotated[
     list[str],
-    Argument(help="WARC, WET, ARC, JSONL or Parquet files: paths, folders, globs, s3://, https:// or cc://."),
+    Argument(
+        help="WARC, WET, ARC, JSON, Parquet, CSV, HTML or text: paths, globs, s3://, https://, hf:// or cc://."
+    ),
 ]
-StorePlace = Annotated[str, Option(help="The folder or s3:// prefix for the pool and its datasets.")]
+StoreArgument = Annotated[str, Argument(help="A store's folder or s3:// prefix.")]
+Tokenizer = Annotated[
+    str | None, Option(help="A tokenizer.json, its folder or OWNER/NAME. The pool's by default.")
+]
+AllowShort = Annotated[
+    bool, Option("--allow-short", help="Cut the dataset even if the pool holds too few tokens.")
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different dataset of the same name.")]
+Json = Annotated[bool, Option("--json", help="Print JSON on stdout, for programs.")]
+StoreOption = Annotated[str, Option(help="The folder or s3:// prefix for the pool and its datasets.")]
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
 ]
@@ -38,7 +62,7 @@ Partitions = Annotated[
     int | None, Option(min=1, max=10_000, help="For a new store: the most replicas of each other stage (16).")
 ]
 MessageBytes = Annotated[
-    int | None, Option(min=200_000, max=100_000_000, help="For a new store: Kafka's message limit (8000000).")
+    int | None, count_option("For a new store: Kafka's message limit (8M).", 200_000, 100_000_000)
 ]
 TopicPrefix = Annotated[str | None, Option(help="For a new store: how its topics and groups begin.")]
 

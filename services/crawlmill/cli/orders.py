@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from crawlmill.cli import mix
+from crawlmill.cli.options import Json, StoreArgument, Tokenizer
 from crawlmill.cli.terminal import print_error
 
 app = typer.Typer(no_args_is_help=True, help="Have numbered datasets cut as the pool grows.")
@@ -16,13 +17,13 @@ Name = Annotated[str, Argument(help="Its datasets are NAME-00001, NAME-00002 and
 
 @app.command()
 def add(
-    store: mix.StorePlace,
+    store: StoreArgument,
     name: Name,
     tokens: mix.Tokens,
     mixture: mix.MixtureName = "best",
     changes: mix.Changes = None,
     format: mix.Format = "webdataset",
-    tokenizer: mix.Tokenizer = None,
+    tokenizer: Tokenizer = None,
     end_of_text: mix.EndOfText = None,
     sequence_tokens: mix.SequenceTokens = None,
     shard_tokens: mix.ShardTokens = None,
@@ -43,7 +44,7 @@ def add(
 
 
 @app.command("list")
-def show(store: mix.StorePlace, json: mix.Json = False) -> None:
+def show(store: StoreArgument, json: Json = False) -> None:
     """Show each order's datasets so far, and the supply for its next."""
     from crawlmill.cli.mix_tables import print_orders
     from crawlmill.core.store import Store
@@ -53,7 +54,7 @@ def show(store: mix.StorePlace, json: mix.Json = False) -> None:
 
 
 @app.command()
-def fill(store: mix.StorePlace, json: mix.Json = False) -> None:
+def fill(store: StoreArgument, json: Json = False) -> None:
     """Cut every dataset that an order can have now."""
     from crawlmill.cli.mix_tables import describe_dataset, print_orders
     from crawlmill.core.store import Store
@@ -71,7 +72,7 @@ def fill(store: mix.StorePlace, json: mix.Json = False) -> None:
 
 
 @app.command()
-def remove(store: mix.StorePlace, name: Name) -> None:
+def remove(store: StoreArgument, name: Name) -> None:
     """Withdraw an order. Its datasets stay."""
     from crawlmill.core.store import Store
     from crawlmill.data.orders import remove_order

@@ -9,8 +9,7 @@ import typer
 from typer import Argument, Option
 
 from crawlmill.cli import train as shared
-from crawlmill.cli.mix import Json, StorePlace, Tokenizer
-from crawlmill.cli.options import given, parse_changes
+from crawlmill.cli.options import Json, StoreArgument, Tokenizer, given, parse_changes
 from crawlmill.cli.terminal import note_result, print_json, printable, progress_display, stop_on_signals
 from crawlmill.core.extras import require
 
@@ -25,7 +24,7 @@ Candidates = Annotated[str, Option(metavar="N", help="For each round of the sear
 
 @app.command()
 def search(
-    store: StorePlace,
+    store: StoreArgument,
     name: Name,
     target: Annotated[
         list[str], Option(metavar="TASK|FILE", help="To do well on: a task, or JSONL of questions or text.")
@@ -67,7 +66,8 @@ def search(
             data=data,
             mixture=mixture,
             scale=scale,
-            settings=parse_changes(changes) | given(tokens=proxy_tokens),
+            proxy_tokens=proxy_tokens,
+            settings=parse_changes(changes),
             tokenizer=tokenizer,
             runs=runs,
             first=first,
@@ -86,7 +86,7 @@ def search(
 
 @app.command()
 def run(
-    store: StorePlace,
+    store: StoreArgument,
     name: Name,
     index: Annotated[
         int | None, Option(envvar="JOB_COMPLETION_INDEX", help="From 0; all in turn by default.")
@@ -106,13 +106,14 @@ def run(
 
 
 @app.command()
-def propose(store: StorePlace, name: Name, candidates: Candidates = "500k", json: Json = False) -> None:
+def propose(store: StoreArgument, name: Name, candidates: Candidates = "500k", json: Json = False) -> None:
     """Fit the finished runs, and write the best mixture."""
     from crawlmill import searching
     from crawlmill.cli.train_tables import print_proposal
+    from crawlmill.data.card import cell_name
 
     found = searching.propose_mixture(store, name, candidates=candidates)
-    names = (" × ".join(map(str, each.values()))[:50] for each in found.domains)
+    names = (cell_name(each)[:50] for each in found.domains)
     largest = sorted(zip(found.weights, names, strict=True), reverse=True)[:24]
     note_result(
         mixture=found.mixture,
@@ -126,11 +127,11 @@ def propose(store: StorePlace, name: Name, candidates: Candidates = "500k", json
     if json:
         print_json(found)
     else:
-        print_proposal(found, store)
+        print_proposal(found, store, name)
 
 
 @app.command()
-def status(store: StorePlace, name: Name, json: Json = False) -> None:
+def status(store: StoreArgument, name: Name, json: Json = False) -> None:
     """Show how many runs have finished, and why any failed."""
     from crawlmill import searching
 

@@ -24,7 +24,7 @@ def serve(
             help="ingest, dedup, quality, domains, mixer, annotator, or all (which needs --llm for it)."
         ),
     ],
-    store: shared.StorePlace,
+    store: shared.StoreOption,
     kafka: shared.Kafka = None,
     kafka_config: shared.KafkaConfig = None,
     recipe: shared.StreamRecipe = None,
@@ -67,7 +67,7 @@ def serve(
 ) -> None:
     """Run stages as services over Kafka. Start more of one to scale it; SIGTERM drains it."""
     stopping = stop_on_signals()
-    require("services", "this command")
+    require("services", "serve")
     from crawlmill.models.llm import servers_of
     from crawlmill.runtime import serve as process
     from crawlmill.runtime.rpc.listener import Listener

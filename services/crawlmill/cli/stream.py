@@ -30,7 +30,7 @@ ServedStore = Annotated[str, Argument(help="The store that the services fill.")]
 
 def submit(
     inputs: shared.Inputs,
-    store: shared.StorePlace,
+    store: shared.StoreOption,
     kafka: shared.Kafka = None,
     kafka_config: shared.KafkaConfig = None,
     recipe: shared.StreamRecipe = None,
@@ -53,7 +53,7 @@ def submit(
     """Send inputs to the services. Sending one again does no harm."""
     if wait and watch:
         raise UsageError("submit", "--wait and --watch exclude each other", "Give one at most.")
-    require("services", "this command")
+    require("services", "submit")
     from functools import partial
 
     from crawlmill.core.store import Store
@@ -62,6 +62,7 @@ def submit(
     from crawlmill.runtime.stream.layout import DEAD_LETTERS
     from crawlmill.runtime.stream.recipes import choose_epoch, named_epoch
     from crawlmill.runtime.stream.stream import open_stream
+    from crawlmill.runtime.stream.watching import watch_inputs
     from crawlmill.stages.ingest.sources import find_inputs
 
     broker, named = (
@@ -79,7 +80,7 @@ def submit(
             print(f"Watching. A file is sent once it has not changed for {interval:g} s.", file=sys.stderr)
             _watch(
                 stream,
-                sending.watch(inputs, str(stream.store), send, interval, stop_on_signals(), allow or ()),
+                watch_inputs(inputs, str(stream.store), send, interval, stop_on_signals(), allow or ()),
                 epoch.name,
             )
             return
@@ -95,10 +96,10 @@ def status(
     kafka: shared.Kafka = None,
     kafka_config: shared.KafkaConfig = None,
     everything: Annotated[bool, Option("--all", help="List every source and dead letter.")] = False,
-    json: Annotated[bool, Option("--json", help="One JSON object, for programs.")] = False,
+    json: shared.Json = False,
 ) -> None:
     """Show each source's progress, each stage's lag, and the dead letters."""
-    require("services", "this command")
+    require("services", "status")
     from crawlmill.cli.status_tables import print_status
     from crawlmill.runtime.stream.broker import load_broker
     from crawlmill.runtime.stream.status import read_status
@@ -117,11 +118,15 @@ def retry(
     kafka: shared.Kafka = None,
     kafka_config: shared.KafkaConfig = None,
     give_up: Annotated[
-        bool, Option("--give-up", help="Delete those of whole sources, and any that is no envelope, instead.")
+        bool,
+        Option(
+            "--give-up",
+            help="Instead, delete those of whole sources and of the annotator, and any that is no envelope.",
+        ),
     ] = False,
 ) -> None:
     """Send the dead letters back to their stages."""
-    require("services", "this command")
+    require("services", "retry")
     from crawlmill.runtime.stream import dead_letters
     from crawlmill.runtime.stream.broker import load_broker
     from crawlmill.runtime.stream.stream import open_stream

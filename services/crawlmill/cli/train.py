@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from crawlmill.cli.mix import Json, StorePlace
-from crawlmill.cli.options import RemoteCode, given, parse_changes
+from crawlmill.cli.options import Json, RemoteCode, StoreArgument, given, parse_changes
 from crawlmill.cli.terminal import (
     note_result,
     print_error,
@@ -46,7 +45,7 @@ Limit = Annotated[str | None, Option(metavar="N", help="Score only so many items
 
 
 def train(
-    store: StorePlace,
+    store: StoreArgument,
     dataset: Annotated[str | None, Option(help="Of the store; `default` unless there is an --init.")] = None,
     scale: Annotated[str | None, Option(help=SCALES)] = None,
     name: Annotated[
@@ -82,7 +81,10 @@ def train(
             dataset or (None if init else "default"),
             name=name,
             scale=scale,
-            settings=parse_changes(changes) | given(tokens=tokens, seed=seed, cool_down=cool_down or None),
+            tokens=tokens,
+            seed=seed,
+            cool_down=cool_down,
+            settings=parse_changes(changes),
             init=init or (),
             stopping=stop_on_signals(),
             progress=progress,
@@ -143,7 +145,7 @@ def evaluate(
 
 
 def compare(
-    store: StorePlace,
+    store: StoreArgument,
     datasets: Annotated[list[str], Argument(help="Of the store.")],
     scale: Annotated[str, Option(help=SCALES)],
     seeds: Annotated[int, Option(min=1, help="How many runs each dataset gets.")] = 3,
@@ -170,7 +172,8 @@ def compare(
             scale=scale,
             name=name,
             seeds=seeds,
-            settings=parse_changes(changes) | given(tokens=tokens),
+            tokens=tokens,
+            settings=parse_changes(changes),
             execution={"micro_batch": micro_batch, "parallel": parallel, "compile": compile},
             stopping=stop_on_signals(),
             progress=progress,

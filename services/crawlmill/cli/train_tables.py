@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from crawlmill.cli.tables import print_table
 from crawlmill.cli.terminal import printable
+from crawlmill.data.card import cell_name
 
 if TYPE_CHECKING:
     from crawlmill.jobs.evaluate.suite import Evaluation
@@ -21,9 +22,12 @@ def print_evaluation(found: "Evaluation") -> None:
     if rows := rows + [(name, "", "", "missing", "") for name in found.missing]:
         print_table(sys.stdout, ("Task", "Shots", "Items", "Accuracy", "Bits per byte"), rows)
         totals = [
-            (name, "lacks tasks" if v is None else f"{100 * v:.1f}") for name, v in found.aggregates.items()
+            (name, "lacks tasks" if v is None else f"{100 * v:.1f}")
+            for name, v in found.aggregates.items()
+            if v is not None or found.missing
         ]
-        print_table(sys.stdout, ("Aggregate and baselines", "Score"), totals)
+        if totals:
+            print_table(sys.stdout, ("Aggregate and baselines", "Score"), totals)
     if found.texts:
         texts = [
             (n, f"{t.tokens:,}", f"{t.perplexity:,.2f}", f"{t.bits_per_byte:.4f}")
@@ -45,18 +49,11 @@ def print_comparison(found: "Comparison") -> None:
     print_table(sys.stdout, ("Mean ± standard deviation", *next(iter(found.scores.values()))), rows)
 
 
-def print_proposal(found: "Proposal", store: str) -> None:
-    rows = sorted(
-        zip(
-            found.weights,
-            found.shares,
-            (" × ".join(map(str, d.values())) for d in found.domains),
-            strict=True,
-        )
-    )
+def print_proposal(found: "Proposal", store: str, name: str) -> None:
+    rows = sorted(zip(found.weights, found.shares, map(cell_name, found.domains), strict=True))
     table = [(domain, f"{share:.1%}", f"{weight:.1%}") for weight, share, domain in reversed(rows)]
     print_table(sys.stdout, ("Domain", "Of the pool", "Proposed"), table)
     print(f"\nPredicted bits per byte: {found.predicted:.4f}; for the pool, {found.predicted_for_pool:.4f}.")
     print(f"From {found.trust.runs} runs; {len(found.failed)} more failed." + " Settled." * found.is_settled)
     options = "--mixture", found.mixture, "--tokens", str(found.tokens), "--pool-version", found.pool_version
-    print(printable(f"Next: {shlex.join(['crawlmill', 'mix', store, *options])}"))
+    print(printable(f"Next: {shlex.join(['crawlmill', 'mix', store, '--name', name, *options])}"))

@@ -15,7 +15,7 @@ from aiohttp import ClientError as TransferError
 from botocore.exceptions import BotoCoreError, ClientError
 from fsspec.exceptions import FSTimeoutError
 
-from crawlmill.core.s3 import s3_filesystem
+from crawlmill.core.s3 import s3_endpoint, s3_filesystem
 
 
 class Bucket:
@@ -24,6 +24,16 @@ class Bucket:
     def __init__(self, url: str) -> None:
         self._url = url
         self.filesystem = s3_filesystem()
+
+    def delta_options(self) -> dict[str, str]:
+        """Delta has a client of its own."""
+        endpoint = s3_endpoint()
+        place = (
+            {"aws_endpoint_url": endpoint, "allow_http": str(endpoint.startswith("http://")).lower()}
+            if endpoint
+            else {}
+        )
+        return {"max_retries": "3", **place}
 
     def locate(self, name: str = "") -> str:
         return f"{self._url}/{name}".rstrip("/")

@@ -38,3 +38,8 @@ class StoppedRunError(CrawlmillError):
 
 class StoppingError(Exception):
     """The process was asked to end during long work, which stays for the next one."""
+
+
+def summary_of(error: Exception) -> str:
+    """Of a library's error, in one line."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,10 +1,9 @@
 """The libraries that only some commands need."""
 
-import os
 from importlib.util import find_spec
 
 from crawlmill.core.errors import UsageError
-from crawlmill.core.startup import allow_pandas
+from crawlmill.core.startup import allow_pandas, quiet_hub
 
 _MODULES = {
     "distill": ("safetensors", "scipy", "sklearn"),
@@ -16,10 +15,11 @@ _MODULES = {
 }
 
 
-def require(extra: str, purpose: object) -> None:
-    if missing := [name for name in _MODULES[extra] if not find_spec(name)]:
-        remedy = f"Install Crawlmill with its extra [{extra}]."
-        raise UsageError(purpose, f"it needs {missing[0]}, which is not installed", remedy)
-    if extra in ("distill", "neural", "regmix"):
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the hub's client is imported
+def require(extras: str, purpose: object) -> None:
+    """As pip names them, with commas."""
+    if missing := [name for extra in extras.split(",") for name in _MODULES[extra] if not find_spec(name)]:
+        remedy = f"Install Crawlmill with its extra [{extras}]: in its folder, pip install '.[{extras}]'"
+        raise UsageError(purpose, f"it needs the Python module {missing[0]}, which is not installed", remedy)
+    if {"distill", "neural", "regmix"} & {*extras.split(",")}:
+        quiet_hub()
         allow_pandas()

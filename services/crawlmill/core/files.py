@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import orjson
 import xxhash
 
 
@@ -46,6 +47,8 @@ def write_folder(path: Path) -> Iterator[Path]:
             path.rename(old)
         partial.rename(path)
     finally:
+        if old.exists() and not path.exists():
+            old.rename(path)
         for each in (partial, old):
             shutil.rmtree(each, ignore_errors=True)
 
@@ -68,3 +71,7 @@ def content_digest(path: Path) -> str:
 def is_unicode(name: str) -> bool:
     """Python keeps the bytes of a name that is not UTF-8 as lone surrogates, which nothing can store."""
     return not any("\ud800" <= character <= "\udfff" for character in name)
+
+
+def digest_of(*parts: object) -> str:
+    return xxhash.xxh3_64_hexdigest(orjson.dumps(parts))

@@ -19,7 +19,7 @@ _heartbeat.setLevel(1)
 
 
 def note_progress() -> None:
-    """Slow work calls this after each step, which gives it its whole time again, by either clock."""
+    """Slow work calls this after each step, to restart the CPU timer and tell the supervisor that it is not stuck."""
     if limit := signal.getitimer(signal.ITIMER_PROF)[1]:
         signal.setitimer(signal.ITIMER_PROF, limit, limit)
         _heartbeat.log(1, "")

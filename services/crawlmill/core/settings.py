@@ -1,22 +1,44 @@
 """Settings as users write them: recipes, mixtures, taxonomies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self, get_args
 
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 from pydantic_core import ErrorDetails
 
 from crawlmill.core.errors import UsageError
-from crawlmill.core.yaml_text import line_of, parse_yaml
+from crawlmill.core.sizes import count_in
+from crawlmill.core.yaml_text import MOST_YAML_BYTES, line_of, parse_yaml, reporting_yaml_errors
 
 
 class Settings(BaseModel):
     """Immutable, and closed so that a misspelt key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _with_typed_counts(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """Any whole number may be written as 2M."""
+        try:
+            return validate(value)
+        except ValidationError as error:
+            if not (
+                isinstance(value, str)
+                and error.errors()[0]["type"] == "int_parsing"
+                and (count := count_in(value))
+            ):
+                raise
+            return validate(count)
 
     @classmethod
     def checked(cls, tree: Any, subject: object, remedy: str, file: bytes = b"{}") -> Self:
@@ -42,12 +64,11 @@ def read_yaml(path: Path, subject: str, built_in: Iterable[str]) -> Any:
 def read_yaml_file(path: Path, subject: str, built_in: Iterable[str]) -> tuple[Any, bytes]:
     """Its tree and its content."""
     try:
-        return parse_yaml(content := path.expanduser().read_bytes()), content
+        with reporting_yaml_errors(subject), path.expanduser().open("rb") as file:
+            return parse_yaml(content := file.read(MOST_YAML_BYTES + 1)), content
     except OSError as error:
         cause = f"it is neither built in nor a readable file ({error.strerror})"
         raise UsageError(subject, cause, f"Name a YAML file or one of {', '.join(built_in)}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UsageError(subject, " ".join(str(error).split()), "Mend its YAML.") from None
 
 
 def merge(base: Any, changes: Any) -> Any:
@@ -88,3 +109,8 @@ def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield annotation
     for argument in get_args(annotation):
         yield from _sections_in(argument)
+
+
+def with_options(settings: Mapping[str, Any] | None, **options: Any) -> dict[str, Any]:
+    """For settings that are options of their own too. An option that is None was not given."""
+    return {**(settings or {}), **{name: value for name, value in options.items() if value is not None}}

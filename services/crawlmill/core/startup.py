@@ -24,3 +24,8 @@ def start_lean() -> None:
 def allow_pandas() -> None:
     """For libraries that take a refusal for a fault."""
     sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _NoPandas)]
+
+
+def quiet_hub() -> None:
+    """Call before the Hugging Face hub's client is imported."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

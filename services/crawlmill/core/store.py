@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -57,6 +58,7 @@ class Store:
     @classmethod
     def open_or_create(cls, location: PathName) -> Self:
         store = cls.at(location)
+        # A file is refused as a folder with other files is.
         names = ["itself"] if Path(str(store)).is_file() else store.files.names("")
         if not store.files.exists(MARKER):
             # A volume of its own starts with the file system's folder in it.
@@ -77,6 +79,11 @@ class Store:
             cause = f"its format version is {version}, and this release reads {FORMAT_VERSION}"
             raise CrawlmillError(self.files.locate(name), cause, "Upgrade Crawlmill.")
         return content
+
+    def read_json_if_there(self, name: str) -> dict[str, Any] | None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return self.read_json(name)
+        return None
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
         self.files.write(name, versioned_json(content))
@@ -119,3 +126,9 @@ def numbered(folder: str, commit: int) -> str:
 def versioned_json(content: dict[str, Any]) -> bytes:
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
     return orjson.dumps({"format_version": FORMAT_VERSION, **content}, option=options)
+
+
+def check_name(name: str, what: str, longest: int) -> None:
+    if not re.fullmatch(rf"\w[\w.-]{{0,{longest - 1}}}", name):
+        remedy = f"Use up to {longest} letters, digits, dots, dashes and underscores."
+        raise UsageError(repr(name), f"this cannot name {what}", remedy)

@@ -1,11 +1,15 @@
 """YAML as people mean it. By its version 1.1, `no` is false, `010` is 8, and a key may be repeated."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import yaml
 
+from crawlmill.core.errors import UsageError
+
+MOST_YAML_BYTES = 10_000_000
 _PLAIN_VALUES = {
     "null": "~|null|Null|NULL|",
     "bool": "true|True|TRUE|false|False|FALSE",
@@ -32,6 +36,8 @@ class _Loader(yaml.SafeLoader):
 
 
 def parse_yaml(content: str | bytes) -> Any:
+    if len(content) > MOST_YAML_BYTES:
+        raise ValueError(f"it has more than {MOST_YAML_BYTES:,} bytes, and so cannot be settings")
     return yaml.load(content, _Loader)
 
 
@@ -49,3 +55,11 @@ def line_of(content: str | bytes, keys: Iterable[object]) -> int | None:
         start, node = places[str(key)]
         line = start.start_mark.line + 1
     return line
+
+
+@contextmanager
+def reporting_yaml_errors(subject: object) -> Iterator[None]:
+    try:
+        yield
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(subject, " ".join(str(error).split()), "Mend its YAML.") from None

@@ -12,7 +12,6 @@ from crawlmill.core.rows import STRING
 from crawlmill.core.settings import Settings, suggestion
 from crawlmill.core.store import Store
 from crawlmill.data.answers import Answers
-from crawlmill.data.dataset import read_if_there
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +50,7 @@ def read_annotations(store: Store, name: str) -> Annotations:
 
 
 def name_annotations(store: Store, name: str, annotations: Annotations) -> None:
-    if (earlier := read_if_there(store, f"annotations/{name}.json")) != annotations.model_dump():
+    if (earlier := store.read_json_if_there(f"annotations/{name}.json")) != annotations.model_dump():
         if earlier:
             log.warning(
                 "The name %s now stands for answers to another question or by another model. The earlier "

@@ -19,7 +19,6 @@ import xxhash
 from numpy.typing import NDArray
 
 from crawlmill.core.store import FORMAT_VERSION, Store
-from crawlmill.data.dataset import read_if_there
 from crawlmill.data.lots import is_among
 from crawlmill.data.pool_files import as_parquet, read_table
 from crawlmill.data.rewrite_files import page_name, write_rewrites
@@ -59,7 +58,7 @@ class Answers:
         known = {*self._loose}
         names = {f"{self._folder}/{n}" for n in self._store.files.names(self._folder) if n[0] != "."}
         for name in names - known:
-            if found := read_if_there(self._store, name):
+            if found := self._store.read_json_if_there(name):
                 self._loose[name] = found["answers"]
         for name in known - names:
             del self._loose[name]

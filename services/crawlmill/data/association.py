@@ -11,7 +11,8 @@ from crawlmill.core.store import PathName, Store
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.mixture import Mixture
 from crawlmill.data.mixture_files import load_mixture
-from crawlmill.data.strata import check_names, find_strata
+from crawlmill.data.name_checks import check_names
+from crawlmill.data.strata import find_strata
 
 
 @dataclass(frozen=True)

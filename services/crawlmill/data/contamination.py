@@ -118,7 +118,7 @@ class EvaluationSets:
         return reports
 
     def _match(self, words: Ranks, counts: bool) -> tuple[NDArray[np.bool_], tuple[int, int] | None]:
-        """The words that match, and the first sample and rule. The report `counts` only uncut texts."""
+        """The words that match, and the first sample and rule. With `counts`, they enter the report."""
         starts, numbers = self._runs.find(words, self._run)
         is_matched = _covered(starts, self._run, len(words))
         first = (int(self._first_sample[numbers[0]]), RULES.index("run")) if len(starts) else None
@@ -127,9 +127,8 @@ class EvaluationSets:
             for question in self._questions[int(self._openings.keys[opening])]:
                 is_asked = _occurrences(words, question.words)
                 if is_asked.any():
-                    rest = np.where(
-                        is_asked, np.uint64(0), words
-                    )  # an option inside the question is no answer
+                    # An option inside the question is no answer.
+                    rest = np.where(is_asked, np.uint64(0), words)
                     is_answered = np.any([_occurrences(rest, option) for option in question.options], axis=0)
                     if is_answered.any():
                         is_matched |= is_asked | is_answered

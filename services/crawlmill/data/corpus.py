@@ -9,12 +9,11 @@ from itertools import chain
 from typing import Any, Self
 
 import numpy as np
-import orjson
 import pyarrow as pa
-import xxhash
 from numpy.typing import NDArray
 
 from crawlmill.core.errors import UsageError
+from crawlmill.core.files import digest_of
 from crawlmill.core.rows import STRING
 from crawlmill.core.store import Store
 from crawlmill.data.epochs import Epoch, read_epochs
@@ -67,7 +66,7 @@ class Corpus:
                 for name in labels
                 for each in labels[name]
             ]
-            version = xxhash.xxh3_64_hexdigest(orjson.dumps(content))
+            version = digest_of(*content)
         members = {n: Member(pools[n], files[n], read_epochs(stores[n]), labels.get(n, [])) for n in stores}
         return cls(members, version)
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import orjson
 import pyarrow as pa
-import xxhash
 
-from crawlmill.core.errors import CrawlmillError
+from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.files import digest_of
 from crawlmill.core.reporting import Progress, counter
 from crawlmill.core.store import Store
 from crawlmill.data.card import CARD, write_card
@@ -19,10 +19,11 @@ from crawlmill.data.corpus import Corpus
 from crawlmill.data.dataset import INDEX, Dataset, Manifest, listed_ids, read_manifest
 from crawlmill.data.plan import Plan, describe_left_out
 from crawlmill.data.pool import LOCAL
-from crawlmill.data.request import Request, Vocabulary
+from crawlmill.data.request import Request
 from crawlmill.data.selection import select
 from crawlmill.data.shards import FORMATS, shard_name, token_type
 from crawlmill.data.staging import Staging, finish_publishing, is_occupied, plan_file, read_plan
+from crawlmill.data.vocabulary import Vocabulary
 from crawlmill.data.writing import ForgottenError, write_index, write_shards
 
 log = logging.getLogger(__name__)
@@ -73,6 +74,11 @@ class Cut:
                     raise
         return self._result(manifest) if manifest else None
 
+    def run_whole(self) -> Dataset:
+        dataset = self.run()
+        assert dataset, "only a part leaves work to others"
+        return dataset
+
     def _will_do(self, manifest: Manifest, corpus: Corpus) -> bool:
         is_asked_for = manifest["request"] == self.request.digest()
         is_current = manifest["pool_version"] == corpus.version
@@ -84,9 +90,9 @@ class Cut:
             raise self._refusal(f"this dataset exists, but has lost {min(missing)}")
         return True
 
-    def _refusal(self, cause: str) -> CrawlmillError:
+    def _refusal(self, cause: str) -> UsageError:
         remedy = "Pass --overwrite to replace it, or cut another with `crawlmill mix --name`."
-        return CrawlmillError(self.store.files.locate(f"datasets/{self.request.name}"), cause, remedy)
+        return UsageError(self.store.files.locate(f"datasets/{self.request.name}"), cause, remedy)
 
     def _result(self, manifest: Manifest) -> Dataset:
         self._check_supply(manifest)
@@ -151,10 +157,9 @@ class Cut:
             self._check_supply(figures)
             corpus.pin()
             bounds = write_index(selection, request, staging)
-        contents = [request.digest(), figures, staging.finished_files()]
         manifest = {
             "name": request.name,
-            "cut": xxhash.xxh3_64_hexdigest(orjson.dumps(contents)),
+            "cut": digest_of(request.digest(), figures, staging.finished_files()),
             "request": request.digest(),
             "order": self.turn and {"name": self.turn.order, "number": self.turn.number},
             "format": request.format,
@@ -235,7 +240,7 @@ def check_supply(store: object, figures: dict[str, Any], allow_short: bool) -> N
         ways = (
             "Add input, lower --tokens, set repeats, or pass --allow-short."
             if tokens
-            else "Widen the mixture."
+            else "Widen the mixture, or its holdout if that is what it takes."
         )
         remedy = f"{ways} `crawlmill mix --dry-run` shows the supply."
         raise CrawlmillError(store, cause + f" (documents left out: {left_out})" * bool(left_out), remedy)

@@ -1,14 +1,15 @@
 """Finished datasets: their manifests, and the index of their documents."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crawlmill.core.errors import UsageError
 from crawlmill.core.rows import STRING
+from crawlmill.core.settings import suggestion
 from crawlmill.core.store import Store
 from crawlmill.data.cuts import CUTS
 from crawlmill.data.pool_files import row_groups
@@ -47,14 +48,8 @@ class Dataset:
         )
 
 
-def read_if_there(store: Store, name: str) -> dict[str, Any] | None:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        return store.read_json(name)
-    return None
-
-
 def read_manifest(store: Store, name: str) -> Manifest | None:
-    return read_if_there(store, f"datasets/{name}/{MANIFEST}")
+    return store.read_json_if_there(f"datasets/{name}/{MANIFEST}")
 
 
 def read_manifests(store: Store) -> dict[str, Manifest]:
@@ -66,3 +61,11 @@ def listed_ids(store: Store, folder: str, ids: pa.Array) -> Iterator[str]:
     if len(ids):
         for index in row_groups(store, f"{folder}/{INDEX}", ["id"]):
             yield from index["id"].filter(pc.is_in(index["id"], ids)).to_pylist()
+
+
+def require_manifest(store: Store, name: str) -> Manifest:
+    if name not in (manifests := read_manifests(store)):
+        cause = f"it has no dataset named {name!r} ({suggestion(name, manifests)})"
+        raise UsageError(store, cause, "Cut one with `crawlmill mix`.")
+    manifests[name]["name"] = name  # its folder may have been renamed
+    return manifests[name]

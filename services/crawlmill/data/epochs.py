@@ -51,11 +51,12 @@ def read_epochs(store: Store) -> dict[int, Epoch]:
 
 
 def current_epoch(store: Store) -> Epoch | None:
-    """The one that was last named to the services, or else the newest for raw text."""
+    """The one that was last named to the services, or else the newest that keeps raw text."""
     if store.files.exists(CURRENT):
         return read_epoch(store, store.read_json(CURRENT)["epoch"])
     newest_first = (read_epoch(store, number) for number in reversed(store.numbers("epochs")))
-    return next((epoch for epoch in newest_first if not epoch.name.startswith(REWRITES_OF)), None)
+    raw = [epoch for epoch in newest_first if not epoch.name.startswith(REWRITES_OF)]
+    return next((epoch for epoch in raw if not (epoch.recipe["dedup"] or {}).get("remember_only")), None)
 
 
 def place_epoch(store: Store, epoch: Epoch) -> Epoch:

@@ -3,9 +3,12 @@
 import gzip
 import json
 import re
+import unicodedata
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,19 +30,26 @@ class Sample:
 
 
 def read_samples(file: str) -> Iterator[Sample]:
-    return (Sample(file, number, *parts) for number, parts in read_lines(file, _parse))
+    """With their accents composed, as pages have them."""
+    composed = partial(unicodedata.normalize, "NFC")
+    for number, (text, question, options) in read_lines(file, _parse):
+        yield Sample(file, number, composed(text), composed(question), tuple(map(composed, options)))
 
 
 def read_lines(file: str, parse: Callable[[dict[str, Any]], Parsed]) -> Iterator[tuple[int, Parsed]]:
     """What `parse` makes of each line, with its number. It raises ValueError for one that does not fit."""
     number, found = 0, False
     try:
-        with gzip.open(file) if file.endswith(".gz") else Path(file).open("rb") as lines:
+        with gzip.open(file) if file.lower().endswith(".gz") else Path(file).open("rb") as lines:
             for number, line in enumerate(lines, 1):
                 if line.strip():
+                    if line.removeprefix(BOM_UTF8).startswith(b"["):
+                        raise UsageError(
+                            file, "it is a JSON array", "Write one object on each line: `jq -c '.[]'` does."
+                        )
                     if not isinstance(row := json.loads(line), dict):
                         raise ValueError("it is not a JSON object")
-                    yield number, parse(row)
+                    yield number, parse({name.strip().lower(): value for name, value in row.items()} | row)
                     found = True
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(file, f"it cannot be read: {error}", "Name a .jsonl or .jsonl.gz file.") from None
@@ -75,15 +85,21 @@ def _parse(row: dict[str, Any]) -> tuple[str, str, tuple[str, ...]]:
 
 def text_in(row: dict[str, Any], field: str) -> str:
     if not isinstance(value := row.get(field), str):
-        raise ValueError(f"{field} is {'not a string' if field in row else 'missing'}")
+        raise _unfit(row, field, "a string")
     return value
 
 
 def texts_in(row: dict[str, Any], field: str) -> list[str]:
     values = value if isinstance(value := row.get(field), list) else [value]
     if not (values and all(isinstance(each, str | int | float) for each in values)):
-        raise ValueError(f"{field} is {'not a string or a list of them' if field in row else 'missing'}")
+        raise _unfit(row, field, "a string or a list of them")
     return list(map(str, values))
+
+
+def _unfit(row: dict[str, Any], field: str, wanted: str) -> ValueError:
+    return ValueError(
+        f"{field} is not {wanted}" if field in row else f"{field} is missing (found: {', '.join(row)[:200]})"
+    )
 
 
 def _gold(row: dict[str, Any], options: list[str]) -> str:

@@ -18,12 +18,13 @@ from crawlmill.core.settings import Settings
 from crawlmill.core.store import Store
 from crawlmill.data.corpus import Commits, Corpus
 from crawlmill.data.cutting import Cut, Turn
-from crawlmill.data.dataset import Dataset, read_if_there
-from crawlmill.data.orders import Ledger, Order, order_names, read_order
+from crawlmill.data.dataset import Dataset
+from crawlmill.data.name_checks import AbsentError
+from crawlmill.data.orders import Order, UsedDocuments, order_names, read_order
 from crawlmill.data.plan import Plan
 from crawlmill.data.quotas import limits_of
 from crawlmill.data.selection import EmptyPoolError
-from crawlmill.data.strata import AbsentError, find_strata
+from crawlmill.data.strata import find_strata
 
 REPLAN_GROWTH = 1.1  # thresholds and shares move as the pool grows, which the sums do not see
 
@@ -123,9 +124,12 @@ def order_statuses(store: Store) -> list[OrderStatus]:
 
 
 def _read_status(store: Store, status: OrderStatus) -> OrderStatus:
-    status.order, status.datasets = read_order(store, status.name), Ledger(store, status.name).last_number()
+    status.order, status.datasets = (
+        read_order(store, status.name),
+        UsedDocuments(store, status.name).last_number(),
+    )
     status.supply = None
-    if status.order and (note := read_if_there(store, f"orders/{status.name}/supply.json")):
+    if status.order and (note := store.read_json_if_there(f"orders/{status.name}/supply.json")):
         supply = Supply.model_validate(note)
         status.supply = supply if supply.request == _key(status.order, status.datasets + 1) else None
     return status
@@ -137,7 +141,7 @@ def _key(order: Order, number: int) -> str:
 
 def _fill_next(store: Store, status: OrderStatus, thorough: bool) -> bool:
     """Whether the order has moved on."""
-    order, number, ledger = status.order, status.datasets + 1, Ledger(store, status.name)
+    order, number, ledger = status.order, status.datasets + 1, UsedDocuments(store, status.name)
     if not order or (order.count and number > order.count):
         return False
     corpus, supply = Corpus.open(store, order.request.mixture.stores), status.supply
@@ -173,12 +177,11 @@ def _fill_next(store: Store, status: OrderStatus, thorough: bool) -> bool:
             store,
             order.request_for(number),
             turn=Turn(status.name, number, lambda: ledger.used(number), accept),
-        ).run()
+        ).run_whole()
     except _NotYetError as refusal:
         return ledger.last_number() >= number or _note(store, status, refusal.supply)
     except (EmptyPoolError, AbsentError) as error:
         return _note(store, status, supply_in(corpus, waits_for=error.cause))
-    assert dataset, "a whole cut leaves no part to others"
     if dataset.manifest["order"] != {"name": status.name, "number": number}:
         raise CrawlmillError(dataset.path, "`mix` has cut a dataset of this name", "Rename or delete it.")
     ledger.record(dataset.manifest)

@@ -21,11 +21,12 @@ from crawlmill.data.corpus import Corpus
 from crawlmill.data.cutting import Cut, Turn, request_of
 from crawlmill.data.dataset import Manifest, listed_ids, read_manifests
 from crawlmill.data.labels import erase_labels
-from crawlmill.data.orders import Ledger
+from crawlmill.data.orders import UsedDocuments
 from crawlmill.data.pool import LOCAL, Pool, next_commit
 from crawlmill.data.pool_files import PoolFile
 from crawlmill.data.reports import delete_reports
 from crawlmill.data.rewrite_files import erase_rewrites
+from crawlmill.data.runs import runs_on
 from crawlmill.data.staging import discard_holders
 from crawlmill.data.takedowns import Takedowns, fingerprint, recorded_fingerprints
 
@@ -43,14 +44,13 @@ class Receipt:
     rewrites: int = 0  # of the rows
     tokens: int = 0
     files: int = 0  # of the pool, that held them
-    uncommitted_files: list[str] = field(
-        default_factory=list
-    )  # their writers clear them, or the next ones do
+    # Their writers clear them, or the next ones do.
+    uncommitted_files: list[str] = field(default_factory=list)
     discarded_cuts: list[str] = field(default_factory=list)
     deleted_reports: list[str] = field(default_factory=list)
-    datasets: dict[str, int] = field(
-        default_factory=dict
-    )  # forgotten documents that each held, of any takedown
+    # Forgotten documents that each held, of any takedown.
+    datasets: dict[str, int] = field(default_factory=dict)
+    runs: list[str] = field(default_factory=list)  # that were trained on those, and stay as they are
     recut: dict[str, int] = field(default_factory=dict)  # the tokens that each has now
     errors: list[str] = field(default_factory=list)
 
@@ -88,6 +88,7 @@ def forget(store: Store, targets: Sequence[str], recut: bool, dry_run: bool) -> 
                     forgotten = pa.concat_arrays([ids, elsewhere])
                 if held := len(set(listed_ids(store, f"datasets/{name}", forgotten))):
                     receipt.datasets[name] = held
+                    receipt.runs += runs_on(store, manifest["cut"])
                     if recut and not dry_run:
                         receipt.recut[name] = tokens = _recut(store, name, manifest)
                         if tokens < manifest["budget"] <= manifest["tokens"]:
@@ -170,14 +171,13 @@ def _recut(store: Store, name: str, manifest: Manifest) -> int:
     """At the same pool version, so that the next best documents fill the gap and the rest stay."""
     turn = None
     if place := manifest["order"]:
-        ledger = Ledger(store, place["name"])
+        ledger = UsedDocuments(store, place["name"])
         ledger.catch_up()
         turn = Turn(place["name"], place["number"], lambda: ledger.used(place["number"]))
     request = request_of(manifest | {"name": name})
     dataset = Cut(
         store, request, allow_short=True, overwrite=True, pool_version=manifest["pool_version"], turn=turn
-    ).run()
-    assert dataset, "a whole cut leaves no part to others"
+    ).run_whole()
     if turn:
         ledger.record(dataset.manifest)
     return dataset.tokens

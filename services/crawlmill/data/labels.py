@@ -97,3 +97,10 @@ def erase_labels(store: Store, files: Iterable[PoolFile], ids: pa.Array) -> None
 
 def _stem(file: PoolFile) -> str:
     return file.name.removeprefix("pool/").partition(".")[0].replace("/", "-")
+
+
+def class_columns(labels: Iterable[Labels]) -> list[str]:
+    """The added columns that hold classes, not scores."""
+    return [
+        name for each in labels for name, classes in each.columns.items() if classes and name not in RESERVED
+    ]

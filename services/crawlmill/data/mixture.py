@@ -49,21 +49,21 @@ def _as_bound(value: Any) -> Any:
 
 
 Label = Annotated[str, BeforeValidator(_as_label)]
-Labels = Annotated[list[Label], BeforeValidator(_as_list)]
+OneOrMany = Annotated[list[Label], BeforeValidator(_as_list)]
 Bound = Annotated[float | str | None, BeforeValidator(_as_bound)]
 Weight = Annotated[float, Field(ge=0)]
 
 
 class Condition(Settings):
-    one_of: Labels | None = None
-    none_of: Labels = Field([])
+    one_of: OneOrMany | None = None
+    none_of: OneOrMany = Field([])
     min: Bound = None  # a number, or an ISO 8601 date or time
     max: Bound = None
 
 
 class Quality(Settings):
     top: float = Field(1, gt=0, le=1)  # the share of the documents that may be taken
-    per: Labels = Field([])  # columns whose every value has its own top; `cell` for the weighted ones
+    per: OneOrMany = Field([])  # columns whose every value has its own top; `cell` for the weighted ones
     min: float | None = None
     order: Literal["best", "random"] = "best"
     temperature: float = Field(0, ge=0)  # of the Gumbel noise on the best-first order
@@ -94,7 +94,7 @@ class Duplicates(Settings):
 
 
 class Decontamination(Settings):
-    sets: Labels = Field(min_length=1)  # files
+    sets: OneOrMany = Field(min_length=1)  # files
     action: Literal["drop", "cut"] = "drop"
     run_words: int = Field(10, ge=5, le=100)
 

@@ -9,12 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from crawlmill.core.errors import UsageError
 from crawlmill.core.settings import merge, nest, suggestion
 from crawlmill.core.store import PathName, Store
-from crawlmill.core.yaml_text import parse_yaml
+from crawlmill.core.yaml_text import parse_yaml, reporting_yaml_errors
 from crawlmill.data.mixture import FROM_THE_POOL, Mixture, spelt_out
 from crawlmill.data.published import NAMES
 
@@ -68,15 +66,14 @@ def _read(reference: str, name: str) -> dict[str, Any]:
 def _parse(path: Path, name: str) -> Any:
     try:
         content = _content(path)
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             if isinstance(entries := json.loads(content), list):  # it may be indented by tabs
                 return entries
-        return parse_yaml(content.expandtabs() if path.suffix == ".json" else content)
+        with reporting_yaml_errors(name):
+            return parse_yaml(content.expandtabs() if path.suffix == ".json" else content)
     except OSError as error:
         cause = f"it is neither built in nor a readable file ({suggestion(path.name, BUILT_IN)})"
         raise UsageError(name, cause, f"{path}: {error.strerror}.") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise UsageError(name, " ".join(str(error).split()), "Mend its YAML.") from None
 
 
 def _content(path: Path) -> bytes:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from crawlmill.core.errors import UsageError
 from crawlmill.core.settings import Settings, suggestion
-from crawlmill.core.store import Store
-from crawlmill.data.dataset import INDEX, Manifest, read_if_there, read_manifests
+from crawlmill.core.store import Store, check_name
+from crawlmill.data.dataset import INDEX, Manifest, read_manifests
 from crawlmill.data.pool_files import row_groups
-from crawlmill.data.request import Request, check_name
+from crawlmill.data.request import Request
 from crawlmill.data.spill import Tables
 
 
@@ -24,7 +24,7 @@ class Order(Settings):
 
 
 @dataclass(frozen=True)
-class Ledger:
+class UsedDocuments:
     """An order's own copies of its datasets' indexes, so that a used dataset may be deleted."""
 
     store: Store
@@ -93,5 +93,5 @@ def order_names(store: Store) -> list[str]:
 
 
 def read_order(store: Store, name: str) -> Order | None:
-    stored = read_if_there(store, f"orders/{name}/order.json")
+    stored = store.read_json_if_there(f"orders/{name}/order.json")
     return Order.model_validate(stored) if stored else None

@@ -12,9 +12,10 @@ from crawlmill.data.columns import Columns
 from crawlmill.data.corpus import MAIN, Corpus
 from crawlmill.data.mixture import Mixture
 from crawlmill.data.mixture_files import load_mixture
+from crawlmill.data.name_checks import check_names
 from crawlmill.data.selection import EmptyPoolError
 from crawlmill.data.spill import Tables
-from crawlmill.data.strata import check_names, find_strata
+from crawlmill.data.strata import find_strata
 
 EVERYTHING = 2**62
 ANY_ORIGIN = Mixture.model_validate({"where": {"origin": ["raw", "rewrite"]}})

@@ -3,7 +3,7 @@
 from typing import Any
 
 from crawlmill.core.settings import Settings
-from crawlmill.data.request import Vocabulary
+from crawlmill.data.vocabulary import Vocabulary
 
 
 class CellPlan(Settings):
@@ -39,4 +39,7 @@ class Plan(Settings):
 
 
 def describe_left_out(left_out: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in left_out.items() if count)
+    names = {reason: reason.replace("_", " ") for reason in left_out} | {
+        "filtered": "outside its conditions, origins or split"
+    }
+    return ", ".join(f"{count:,} {names[reason]}" for reason, count in left_out.items() if count)

@@ -5,7 +5,6 @@ commits, and each commit names a checkpoint file in Delta's transaction version 
 """
 
 import errno
-import os
 import random
 import secrets
 import time
@@ -17,7 +16,6 @@ from typing import Any
 
 import orjson
 import pyarrow as pa
-import xxhash
 from deltalake import CommitProperties, DeltaTable, Transaction
 from deltalake.exceptions import CommitFailedError, DeltaError
 from deltalake.transaction import AddAction, RemoveAction
@@ -25,7 +23,7 @@ from pydantic import TypeAdapter
 
 from crawlmill.core.batch import Mark
 from crawlmill.core.errors import SupersededError
-from crawlmill.core.files import sync
+from crawlmill.core.files import digest_of, sync
 from crawlmill.core.folder import Folder
 from crawlmill.core.rows import ROW_SCHEMA
 from crawlmill.core.store import Store, numbered
@@ -35,6 +33,7 @@ from crawlmill.data.takedowns import Takedowns, forgotten_ids, recorded_fingerpr
 LOCAL = "local"
 _FORGET = "forget"  # commits as a lane does, but only ever swaps files
 _LOG = "pool/_delta_log"
+_ATTEMPTS = 30  # at one commit
 _NONCE_BITS = 32  # of a transaction version. They keep rival writers' checkpoint files apart.
 
 
@@ -66,6 +65,10 @@ def lane_of(partition: int) -> str:
 
 def next_commit(version: int) -> int:
     return (version >> _NONCE_BITS) + 1
+
+
+def _next_version(after: int) -> int:
+    return next_commit(after) << _NONCE_BITS | secrets.randbits(_NONCE_BITS)
 
 
 class Pool:
@@ -122,7 +125,7 @@ class Pool:
     def digest(self) -> str:
         """Names the content. Unlike Delta's version number, it does not depend on when commits fell."""
         marks = sorted((id_, mark.epoch, mark.records, mark.missing) for id_, mark in self.marks.items())
-        return xxhash.xxh3_64_hexdigest(orjson.dumps(marks))
+        return digest_of(*marks)
 
     def create(self) -> None:
         """Make the table, unless it is there. No data file may be written before."""
@@ -137,15 +140,13 @@ class Pool:
 
     def commit(self, additions: Sequence[Addition]) -> None:
         """Publish the files and the checkpoints together, or none of them."""
-        versions = {
-            a.lane: next_commit(a.after) << _NONCE_BITS | secrets.randbits(_NONCE_BITS) for a in additions
-        }
+        versions = {a.lane: _next_version(a.after) for a in additions}
         for addition in additions:
             name = _checkpoint_name(addition.lane, versions[addition.lane])
             self.store.write_json(name, _CHECKPOINT.dump_python(addition.checkpoint))
         files = [file for addition in additions for file in addition.files]
         obeyed = min(addition.takedown_version for addition in additions)
-        for attempt in range(30):
+        for attempt in range(_ATTEMPTS):
             self._load()
             present = {lane: self.version(lane) for lane in versions}
             if present == versions:
@@ -173,9 +174,9 @@ class Pool:
         Even with no files this is a fence: no commit after it can be unaware of a takedown recorded before.
         """
         after, now = self.takedown_version, int(time.time() * 1000)
-        version = next_commit(after) << _NONCE_BITS | secrets.randbits(_NONCE_BITS)
+        version = _next_version(after)
         removals = [RemoveAction(file.name.removeprefix("pool/"), True, now, file.size) for file in old]
-        for attempt in range(30):
+        for attempt in range(_ATTEMPTS):
             self._load()
             if self.takedown_version != after:
                 self._sync_log()
@@ -239,10 +240,12 @@ class Pool:
     @contextmanager
     def _delta(self) -> Iterator[tuple[Path | str, dict[str, str]]]:
         uri = self.store.files.locate("pool")
-        endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
-        options = {"allow_http": str(endpoint.startswith("http://")).lower(), "max_retries": "3"}
         try:
-            yield (Path(uri), {}) if isinstance(self.store.files, Folder) else (uri, options)
+            yield (
+                (Path(uri), {})
+                if isinstance(files := self.store.files, Folder)
+                else (uri, files.delta_options())
+            )
         except DeltaError as error:
             raise OSError(errno.EIO, str(error), uri) from error
 

@@ -36,7 +36,7 @@ def write_rewrites(store: Store, task: str, page: int, answers: Sequence[dict[st
     return name
 
 
-def waiting_rewrites(store: Store) -> list[str]:
+def sweep_rewrites(store: Store) -> list[str]:
     """The files that the pool lacks. Those that it has, and those that lost a race for their page, go."""
     matches = [m for name in store.files.names("rewrites") if (m := _PATH.search(f"rewrites/{name}"))]
     marks = Pool(store).marks.values() if matches else ()

@@ -14,12 +14,11 @@ import pyarrow.compute as pc
 from crawlmill.core.rows import ROW_SCHEMA, STRING
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.cuts import with_cut_text
-from crawlmill.data.dataset import INDEX, listed_ids, read_manifests
+from crawlmill.data.dataset import INDEX, listed_ids, read_manifests, require_manifest
 from crawlmill.data.labels import read_labels, side_tables, with_labels
 from crawlmill.data.pool import Pool
 from crawlmill.data.pool_files import row_groups
 from crawlmill.data.query import connect
-from crawlmill.data.tokens import require_manifest
 
 Row = dict[str, Any]
 Which = Literal["kept", "dropped", "all"]

@@ -21,12 +21,14 @@ from crawlmill.data.cuts import CUTS
 from crawlmill.data.dataset import INDEX_SCHEMA
 from crawlmill.data.duplicates import mark_duplicates
 from crawlmill.data.lots import LAST, draw, scramble
+from crawlmill.data.name_checks import check_names
 from crawlmill.data.plan import CellPlan, Plan
 from crawlmill.data.quotas import allot, apportion, limits_of, round_up, weigh_cells
-from crawlmill.data.request import Request, choose_vocabulary
+from crawlmill.data.request import Request
 from crawlmill.data.spill import Tables, sort
-from crawlmill.data.strata import Stratum, check_names, find_strata
+from crawlmill.data.strata import Stratum, find_strata
 from crawlmill.data.survey import Fate, Fates, Survey, Surveyor, known
+from crawlmill.data.vocabulary import choose_vocabulary
 
 Chunk = dict[str, NDArray[Any]]
 """Of the survey's numbers."""
@@ -47,7 +49,7 @@ def select(
         raise EmptyPoolError(corpus.store, "the pool has no kept document", "`crawlmill stats` shows why.")
     check_names(corpus, mixture, strata)
     _check_comparable(corpus, request, [stratum for stratum in strata if stratum.passes])
-    vocabulary = choose_vocabulary(corpus, request)
+    vocabulary = choose_vocabulary(corpus, request.tokenizer, request.end_of_text)
     evaluation = None
     if mixture.decontaminate:
         from crawlmill.data.contamination import EvaluationSets

@@ -16,9 +16,10 @@ import pyarrow.parquet as pq
 from crawlmill.core.errors import CrawlmillError
 from crawlmill.core.rows import ROW_SCHEMA, STRING
 from crawlmill.data.lots import draw
-from crawlmill.data.request import Request, Vocabulary
+from crawlmill.data.request import Request
 from crawlmill.data.spill import Tables
 from crawlmill.data.staging import Staging
+from crawlmill.data.vocabulary import Vocabulary
 from crawlmill.models.tokenizer import Tokens
 
 TEXT_SCHEMA = pa.schema(

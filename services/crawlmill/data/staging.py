@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from crawlmill.core.errors import CrawlmillError
 from crawlmill.core.store import Store, versioned_json
-from crawlmill.data.dataset import INDEX, MANIFEST, Manifest, listed_ids, read_if_there, read_manifest
+from crawlmill.data.dataset import INDEX, MANIFEST, Manifest, listed_ids, read_manifest
 
 _TICKET = "publishing.json"
 
@@ -82,7 +82,7 @@ def is_published(store: Store, manifest: Manifest) -> bool:
 
 
 def is_occupied(store: Store, name: str) -> bool:
-    """By files that are no dataset. In this order, the tests cannot mistake one that is being published."""
+    """By files that are no dataset. In this order, the checks cannot mistake one that is being published."""
     return bool(
         store.files.names(f"datasets/{name}")
         and not store.files.exists(f"cuts/{name}/{_TICKET}")
@@ -95,7 +95,7 @@ def finish_publishing(store: Store, name: str) -> None:
     if not store.files.exists(path):
         return
     with store.files.lock(f"publishing-{name}", wait=True):
-        if not (ticket := read_if_there(store, path)):
+        if not (ticket := store.read_json_if_there(path)):
             return
         staging, manifest = Staging(store, name, ticket["token"]), ticket["manifest"]
         present = read_manifest(store, name)
@@ -104,10 +104,10 @@ def finish_publishing(store: Store, name: str) -> None:
             with suppress(FileNotFoundError):  # another process was quicker, and has cleared up
                 last = MANIFEST, versioned_json(manifest)
                 store.files.copy_folder(staging.folder, f"datasets/{name}", manifest["files"], last)
-        if read_if_there(store, path) == ticket and is_published(store, manifest):
+        if store.read_json_if_there(path) == ticket and is_published(store, manifest):
             for each in _stagings(store, name):
                 each.discard()
-        if read_if_there(store, path) == ticket:
+        if store.read_json_if_there(path) == ticket:
             store.files.delete(path)
 
 
@@ -130,12 +130,12 @@ def plan_file(name: str, key: str) -> str:
 
 
 def read_plan(store: Store, name: str, key: str) -> dict[str, Any] | None:
-    return read_if_there(store, plan_file(name, key))
+    return store.read_json_if_there(plan_file(name, key))
 
 
 def _plans(store: Store, name: str) -> dict[str, dict[str, Any]]:
     files = (f"cuts/{name}/{file}" for file in store.files.names(f"cuts/{name}") if file.startswith("plan-"))
-    return {file: plan for file in files if (plan := read_if_there(store, file))}
+    return {file: plan for file in files if (plan := store.read_json_if_there(file))}
 
 
 def _stagings(store: Store, name: str) -> list[Staging]:

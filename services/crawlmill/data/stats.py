@@ -6,7 +6,7 @@ from typing import Any
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.dataset import read_manifests
 from crawlmill.data.epochs import Model, read_epochs
-from crawlmill.data.labels import RESERVED, read_labels
+from crawlmill.data.labels import class_columns, read_labels
 from crawlmill.data.pool import LOCAL, Pool
 from crawlmill.data.query import Connection, connect, label_column
 from crawlmill.data.rewrite_stats import RewriteStats, rewrite_stats
@@ -78,10 +78,7 @@ def pool_stats(pool: Pool) -> Stats:
             FROM pool WHERE dropped_by IS NULL
         """).fetchall()
         quality, topics, formats = _percentiles(sql), _shares(sql, "topic"), _shares(sql, "format")
-        added = [
-            name for each in read_labels(pool.store) for name, classes in each.columns.items() if classes
-        ]
-        labels = {name: _shares(sql, label_column(name)) for name in added if name not in RESERVED}
+        labels = {name: _shares(sql, label_column(name)) for name in class_columns(read_labels(pool.store))}
         has_rewrites = sql.execute("SELECT 1 FROM pool WHERE origin = 'rewrite' LIMIT 1").fetchall()
     dedup: dict[str, Any] = pool.checkpoints[LOCAL].dedup or {}
     return Stats(

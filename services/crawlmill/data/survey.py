@@ -18,10 +18,11 @@ from crawlmill.data.corpus import MAIN, Corpus
 from crawlmill.data.cuts import CUTS, apply_cuts
 from crawlmill.data.lots import Ranks, by_score, draw, is_among, taking_order
 from crawlmill.data.query import connect
-from crawlmill.data.request import Request, Vocabulary
+from crawlmill.data.request import Request
 from crawlmill.data.signatures import Signatures
 from crawlmill.data.spill import Spool, Tables, ahead, gathered
 from crawlmill.data.strata import Stratum, stratum_key
+from crawlmill.data.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from crawlmill.data.contamination import EvaluationSets

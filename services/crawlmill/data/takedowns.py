@@ -21,6 +21,7 @@ _ADDRESS = re.compile(
     r"(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#]*@)?(?P<host>\[[^/?#]*\]|[^/?#:]*)(?::\d*)?(?P<rest>[^#]*)", re.I
 )
 _HOST = re.compile(r"[\w-]+(\.[\w-]+)+|\[[0-9a-f:.]+\]")
+# These count a row, and tell nothing of it.
 _LEFT = (
     "id",
     "source",
@@ -28,7 +29,7 @@ _LEFT = (
     "epoch",
     "origin",
     "parent_id",
-)  # these count a row, and tell nothing of it
+)
 _INSTEAD = {"dropped_by": FORGOTTEN, "dropped_in": "forget"}
 
 
@@ -80,7 +81,7 @@ class Takedowns:
 
     def applies_to(self, rows: pa.Table) -> pa.Array:
         urls = rows["url"].to_pylist() if self._fingerprints else [""] * len(rows)
-        applies = pa.array([bool(url) and self._is_listed(url) for url in urls], pa.bool_())
+        applies = pa.array([bool(url) and self.is_listed(url) for url in urls], pa.bool_())
         if rows["parent_id"].null_count < len(rows):
             applies = pc.or_(applies, pc.is_in(rows["parent_id"], self._parents()).combine_chunks())
         is_done = pc.equal(rows["dropped_by"], FORGOTTEN).fill_null(False).combine_chunks()
@@ -106,7 +107,7 @@ class Takedowns:
     def rewrite(self, store: Store, file: PoolFile, new_name: str) -> PoolFile:
         return write_pool_file(store, new_name, map(self.scrub, row_groups(store, file.name)))
 
-    def _is_listed(self, url: str) -> bool:
+    def is_listed(self, url: str) -> bool:
         host, page = _normalise(url)
         return self._is_host_listed(host[-253:]) or fingerprint(f"page {page}") in self._fingerprints
 

@@ -11,23 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from crawlmill.core.errors import UsageError
 from crawlmill.core.rows import STRING
-from crawlmill.core.settings import suggestion
 from crawlmill.core.store import Store
-from crawlmill.data.dataset import Manifest, read_manifests
-from crawlmill.data.request import Vocabulary
+from crawlmill.data.dataset import Manifest
 from crawlmill.data.shards import FORMATS
+from crawlmill.data.vocabulary import Vocabulary
 
 Tokens = NDArray[np.integer]
-
-
-def require_manifest(store: Store, name: str) -> Manifest:
-    if name not in (manifests := read_manifests(store)):
-        cause = f"it has no dataset named {name!r} ({suggestion(name, manifests)})"
-        raise UsageError(store, cause, "Cut one with `crawlmill mix`.")
-    manifests[name]["name"] = name  # its folder may have been renamed
-    return manifests[name]
 
 
 def shard_tokens(store: Store, manifest: Manifest, number: int) -> Tokens:

@@ -11,11 +11,12 @@ from crawlmill.data.corpus import Corpus
 from crawlmill.data.cuts import with_cut_text
 from crawlmill.data.dataset import INDEX, INDEX_SCHEMA
 from crawlmill.data.pool_files import row_groups
-from crawlmill.data.request import Request, Vocabulary
+from crawlmill.data.request import Request
 from crawlmill.data.selection import Selection
 from crawlmill.data.shards import FORMATS, Shard
 from crawlmill.data.spill import Tables, runs, windows
 from crawlmill.data.staging import Staging
+from crawlmill.data.vocabulary import Vocabulary
 
 OVERLAPS = "contamination.jsonl"
 _INDEX_GROUP_ROWS = 1 << 16

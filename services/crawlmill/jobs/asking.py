@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crawlmill.core.rows import STRING
 from crawlmill.data.corpus import Corpus
-from crawlmill.data.request import Request, choose_vocabulary
+from crawlmill.data.vocabulary import choose_vocabulary
 from crawlmill.stages.annotator.pages import Document, Task
 
 CHARACTERS_PER_TOKEN = 4
@@ -33,7 +33,7 @@ class Bill:
 
 def estimate(corpus: Corpus, task: Task, earlier: int, pages: NDArray[np.integer], generated: int) -> Bill:
     """`pages` has the tokens that would be shown of each."""
-    tokenizer = choose_vocabulary(corpus, Request(name="estimate", budget=1)).tokenizer
+    tokenizer = choose_vocabulary(corpus).tokenizer
     blanks = task.blank_prompts()
     turns = [turn["content"] for blank in blanks for turn in blank]
     opening = (int(tokenizer.count(pa.array(turns, STRING)).sum()) + _TURN_TOKENS * len(turns)) // len(blanks)

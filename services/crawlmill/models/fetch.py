@@ -11,8 +11,9 @@ import xxhash
 from filelock import FileLock
 
 from crawlmill.core.cache import cache_folder
-from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.errors import CrawlmillError, UsageError, summary_of
 from crawlmill.core.files import content_digest, write_whole
+from crawlmill.core.startup import quiet_hub
 
 STARTER_FOLDER = Path(__file__).with_name("starter")
 STARTER_MODELS = {f"starter/{name}": f"{name}.npz" for name in ("quality", "topic", "format")}
@@ -21,6 +22,7 @@ MINILM = "hf://sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95d
 HUB_REFERENCE = re.compile(
     r"hf://(?P<dataset>datasets/)?(?P<repo>[\w.-]+/[\w.-]+)(?:@(?P<revision>[\w.-]+))?(?:/(?P<file>.*[^/]))?"
 )
+BUILT_IN_DETECTOR = "resiliparse"
 STALL_SECONDS = 60
 # Of a folder's files. Pickled weights could run code, so they are never fetched or read.
 _MODEL_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".npz", ".py")
@@ -53,7 +55,7 @@ def is_folder(reference: str) -> bool:
 def placed(reference: str) -> str:
     """A path must still hold for `mix` and the services, which run in other folders."""
     path = Path(reference).expanduser()
-    is_local = reference not in (*STARTER_MODELS, "resiliparse") and os.path.exists(path)  # noqa: PTH110
+    is_local = reference not in (*STARTER_MODELS, BUILT_IN_DETECTOR) and os.path.exists(path)  # noqa: PTH110
     return str(path.absolute()) if is_local else reference
 
 
@@ -75,7 +77,7 @@ def fetch_folder(reference: str) -> Path:
     note = cache_folder() / "snapshots" / xxhash.xxh3_64_hexdigest(reference.encode())
     if note.is_file() and (folder := Path(note.read_text())).is_dir():
         return folder
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    quiet_hub()
     from huggingface_hub import snapshot_download
 
     try:
@@ -130,7 +132,7 @@ def _from_hub(reference: str) -> Path:
         )
     repo, file, revision = match["repo"], match["file"], match["revision"] or "main"
     kind = "dataset" if match["dataset"] else "model"
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    quiet_hub()
     from huggingface_hub import constants
 
     # The client takes longer to import than a small run takes, so look in its cache first. This also holds
@@ -168,8 +170,13 @@ def _from_web(url: str) -> Path:
 
 
 def _base_name(reference: str) -> str:
-    if (match := HUB_REFERENCE.fullmatch(reference)) and not match["file"]:
-        return match["repo"].partition("/")[2]
+    # Every repository has a tokenizer.json, and one must not pass for another.
+    if (
+        (match := HUB_REFERENCE.fullmatch(reference))
+        and reference != GPT_NEOX
+        and match["file"] in (None, "tokenizer.json")
+    ):
+        return str(PurePosixPath(match["repo"].partition("/")[2], match["file"] or ""))
     try:
         return PurePosixPath(urlsplit(reference).path).name
     except ValueError as error:
@@ -177,10 +184,9 @@ def _base_name(reference: str) -> str:
 
 
 def _unavailable(reference: str, error: Exception) -> CrawlmillError:
-    summary = str(error).strip().partition("\n")[0] or type(error).__name__
     return CrawlmillError(
         reference,
-        f"the download failed ({summary})",
+        f"the download failed ({summary_of(error)})",
         f"Check the name and the network, or get {_base_name(reference)} by other means "
         "and set CRAWLMILL_MODELS to the folder that holds it.",
     )

@@ -14,7 +14,7 @@ from crawlmill.core.errors import UsageError
 from crawlmill.core.files import write_whole
 from crawlmill.models.classifier import softmax
 from crawlmill.text.features import GROUPS
-from crawlmill.text.vectors import Floats, Vocabulary, Weights
+from crawlmill.text.vectors import Features, Floats, Weights
 
 LINEAR_MAGIC = b"PK\x03\x04"
 VERSION = 2
@@ -24,7 +24,7 @@ TEXTS_AT_ONCE = 128  # whose features stay in the processor's cache
 @dataclass(frozen=True, eq=False)
 class LinearClassifier:
     labels: tuple[str, ...]
-    vocabulary: Vocabulary
+    vocabulary: Features
     weights: NDArray[np.int8]  # features x labels
     scale: Floats  # for each label, the logit that a weight of 1 stands for
     bias: Floats
@@ -70,7 +70,7 @@ def load_linear(path: Path) -> LinearClassifier:
             and 0 < groups <= GROUPS
         ):
             raise ValueError("its arrays do not fit together")
-        return LinearClassifier(labels, Vocabulary(keys, groups), weights, scale, bias)
+        return LinearClassifier(labels, Features(keys, groups), weights, scale, bias)
     except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, OSError, RuntimeError) as error:
         cause = f"this is not a whole Crawlmill linear model ({error})"
         raise UsageError(path, cause, "Get the file again, or name another model.") from error
@@ -88,6 +88,6 @@ def in_one_pass(linear: Sequence[LinearClassifier]) -> Callable[[pa.Array, pa.Ar
     return predict
 
 
-def _sums(vocabulary: Vocabulary, weights: Weights, texts: pa.Array, urls: pa.Array) -> Floats:
+def _sums(vocabulary: Features, weights: Weights, texts: pa.Array, urls: pa.Array) -> Floats:
     slices = (slice(start, start + TEXTS_AT_ONCE) for start in range(0, len(texts) or 1, TEXTS_AT_ONCE))
     return np.vstack([weights.sums(vocabulary.vectors(texts[some], urls[some])) for some in slices])

@@ -53,6 +53,8 @@ class LlmOptions(TypedDict, total=False):
 
 def servers_of(llm: str | Sequence[str] | None = None, **limits: Any) -> Servers:
     urls = [llm] if isinstance(llm, str) else llm or os.environ.get("CRAWLMILL_LLM", "").split()
+    if unknown := limits.keys() - LlmOptions.__annotations__.keys():
+        raise UsageError(min(unknown), "there is no such argument", "A setting goes into `settings`.")
     if any(not limit > 0 for name, limit in limits.items() if name != "patience"):
         raise UsageError("concurrency and timeout", "one is not above zero", "Raise it.")
     return Servers(urls or Servers.urls, **limits)

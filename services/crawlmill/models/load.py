@@ -10,7 +10,7 @@ from crawlmill.models.cascade import Cascade
 from crawlmill.models.classifier import Classifier, Head, Heads
 from crawlmill.models.fasttext_file import FASTTEXT_MAGIC
 from crawlmill.models.fasttext_model import load_fasttext
-from crawlmill.models.fetch import digest, fetch, fetch_folder, is_folder
+from crawlmill.models.fetch import BUILT_IN_DETECTOR, digest, fetch, fetch_folder, is_folder
 from crawlmill.models.language import ResiliparseLanguage
 from crawlmill.models.linear import LINEAR_MAGIC, load_linear
 
@@ -35,7 +35,7 @@ def choose_head(heads: Mapping[str, Classifier], name: str, reference: str) -> C
 
 def load_heads(reference: str, remote_code: bool = False) -> dict[str, Classifier]:
     """The kind of model is told by its content."""
-    if reference == "resiliparse":
+    if reference == BUILT_IN_DETECTOR:
         return {UNNAMED: ResiliparseLanguage()}
     if not is_folder(reference):
         return {UNNAMED: _load_file(reference)}

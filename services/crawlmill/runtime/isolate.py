@@ -57,6 +57,8 @@ def _flaw(stage: Stage, row: pa.Table, guard: Guard, number: int) -> tuple[str |
     try:
         with guard.watch(number, ROW_CPU_SECONDS):
             stage(row)
+    except (CrawlmillError, OSError):  # the machine's fault, not the row's
+        raise
     except Exception as error:
         return "stage_crash", traceback.format_exception_only(error)[0].strip()[:200]
     return None, None

@@ -5,9 +5,8 @@ from contextlib import closing, suppress
 from crawlmill.core.errors import CrawlmillError, NothingFoundError
 from crawlmill.core.source import Listed
 from crawlmill.core.store import Store
-from crawlmill.data.dataset import read_if_there
 from crawlmill.data.epochs import REWRITES_OF, Epoch, current_epoch
-from crawlmill.data.rewrite_files import waiting_rewrites
+from crawlmill.data.rewrite_files import sweep_rewrites
 from crawlmill.recipe import Recipe
 from crawlmill.runtime.local import fill_pool
 from crawlmill.runtime.workers import Workers
@@ -17,7 +16,7 @@ from crawlmill.stages.quality.settings import QualitySettings
 
 def second_classifier(store: Store) -> QualitySettings | None:
     """The model that has last scored the store's rewrites."""
-    if not (labels := read_if_there(store, "labels/rewrite_quality.json")):
+    if not (labels := store.read_json_if_there("labels/rewrite_quality.json")):
         return None
     return QualitySettings(**{k: v for k, v in labels["source"].items() if k in QualitySettings.model_fields})
 
@@ -38,7 +37,7 @@ def rewrite_epoch(store: Store) -> Epoch:
 
 def waiting_files(store: Store) -> list[Listed]:
     files = []
-    for name in waiting_rewrites(store):
+    for name in sweep_rewrites(store):
         with suppress(NothingFoundError):  # another process has just seen it into the pool
             files += find_inputs([store.files.locate(name)])
     return files
@@ -57,4 +56,4 @@ def enter_locally(store: Store, worker_count: int) -> None:
         except CrawlmillError as error:
             remedy = f"{error.remedy} The rewrites are kept, and the next `rewrite` adds them to the pool."
             raise CrawlmillError(error.subject, error.cause, remedy) from error
-    waiting_rewrites(store)
+    sweep_rewrites(store)

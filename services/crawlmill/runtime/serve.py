@@ -14,10 +14,10 @@ from prometheus_client import disable_created_metrics, start_http_server
 from crawlmill.core.errors import CrawlmillError
 from crawlmill.data.epochs import Epoch
 from crawlmill.models.llm import Servers
-from crawlmill.runtime.rpc.answers import Answers
 from crawlmill.runtime.rpc.listener import Listener
 from crawlmill.runtime.rpc.questions import Questions
 from crawlmill.runtime.rpc.servicer import Servicer, mount
+from crawlmill.runtime.rpc.stage_calls import StageCalls
 from crawlmill.runtime.stream import metrics
 from crawlmill.runtime.stream.driver import Limits, Role
 from crawlmill.runtime.stream.ordering import keep_filling
@@ -73,7 +73,7 @@ def serve(
                 stream,
                 roles,
                 epoch,
-                Answers(epoch, workers(worker_count)),
+                StageCalls(epoch, workers(worker_count)),
                 allowed,
                 downloads,
                 Questions(epoch, servers),

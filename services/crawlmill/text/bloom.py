@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from crawlmill.text.buffers import Hashes, Integers
+from crawlmill.text.hashing import GOLDEN_RATIO
 from crawlmill.text.kernel import helper, kernel
 
 BLOCK_WORDS = 8
@@ -26,7 +27,7 @@ def _locate(blocks: Blocks, key: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The first word of the key's block, and eight six-bit positions."""
     count = np.uint64(len(blocks) // BLOCK_WORDS)
     block = ((key >> np.uint64(32)) * count) >> np.uint64(32)
-    mixed = (key ^ (key >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (key ^ (key >> np.uint64(29))) * GOLDEN_RATIO
     return block * np.uint64(BLOCK_WORDS), mixed >> np.uint64(16)
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from crawlmill.text.buffers import Bytes, Hashes, Integers, buffers
 from crawlmill.text.hashing import mix
 from crawlmill.text.kernel import helper, kernel
+from crawlmill.text.lines import WHITESPACE
 from crawlmill.text.lookup import MISSING, look_up
 
 # fastText's hash is 32-bit FNV-1a over signed bytes. Run in 64 bits, it is still the low half, and the whole
@@ -27,7 +28,6 @@ def _hash_of(word: bytes) -> np.uint64:
 
 END_OF_LINE = _hash_of(b"</s>")
 LABEL_START = _hash_of(b"__label__")
-STRIPPED = "".join(filter(str.isspace, map(chr, range(0x3001))))
 # fastText's separators, and the ASCII characters at which `str.splitlines` also breaks.
 IS_SEPARATOR = np.isin(np.arange(256), list(b" \t\n\v\f\r\0\x1c\x1d\x1e"))
 
@@ -39,7 +39,7 @@ def mean_rows(
 
     `table` has a row for each of the dictionary's `words`, then one for each n-gram bucket.
     """
-    data, offsets = buffers(pc.utf8_trim(texts, STRIPPED))
+    data, offsets = buffers(pc.utf8_trim(texts, WHITESPACE))
     means = np.empty((len(texts), table.shape[1]))
     hashes = np.empty(int(np.diff(offsets).max(initial=0)) // 2 + 3, np.uint64)
     rows = np.empty(len(hashes), np.int64)

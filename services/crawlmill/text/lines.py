@@ -28,3 +28,6 @@ def sum_by_text(values: Integers | NDArray[np.bool_], firsts: Integers) -> Integ
 
 def _running_total(values: Integers | NDArray[np.bool_]) -> Integers:
     return np.concatenate([[0], np.cumsum(values)])
+
+
+WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # the last is U+3000

@@ -80,9 +80,8 @@ def _may_exceed(html: Bytes, max_depth: int) -> bool:
         eighths += 8 * (np.int64(tags) - np.int64(closing))
         if eighths > 8 * max_depth:
             return True
-        eighths = max(
-            eighths - 7 * np.int64(closing), np.int64(0)
-        )  # an end tag may close nothing, so it counts for less
+        # An end tag may close nothing, so it counts for less.
+        eighths = max(eighths - 7 * np.int64(closing), np.int64(0))
     return False
 
 

@@ -27,14 +27,14 @@ def measure_repetition(texts: pa.Array, max_n: int) -> Repetition:
     return Repetition(_measure(data, offsets, room, SALT, top, repeated), top, repeated)
 
 
-def count_segments(texts: pa.Array, alnum_only: bool) -> Integers:
+def count_unicode_words(texts: pa.Array, alnum_only: bool) -> Integers:
     """Of the words as `split_words` finds them."""
     data, offsets = buffers(texts)
-    return _count_segments(data, offsets, alnum_only, int(np.diff(offsets).max(initial=0)) + 1)
+    return _count_unicode_words(data, offsets, alnum_only, int(np.diff(offsets).max(initial=0)) + 1)
 
 
 @kernel
-def _count_segments(data: Bytes, offsets: Integers, alnum_only: bool, room: int) -> Integers:
+def _count_unicode_words(data: Bytes, offsets: Integers, alnum_only: bool, room: int) -> Integers:
     counts, hashes = np.empty(len(offsets) - 1, np.int64), np.empty(room, np.uint64)
     lengths, starts = np.empty(room, np.int64), np.empty(room, np.int64)
     for place in range(len(counts)):

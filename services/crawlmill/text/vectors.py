@@ -30,7 +30,7 @@ class Vectors(NamedTuple):
     bounds: Integers
 
 
-class Vocabulary:
+class Features:
     """Each key needs a slot of its own (see `first_in_slot`), so that looking one up takes no branch."""
 
     def __init__(self, keys: Keys, groups: int) -> None:

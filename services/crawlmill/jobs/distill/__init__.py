@@ -1,1 +1,1 @@
-"""Trains classifiers: a fastText quality model for users, and the starter models that are shipped."""
+"""Trains classifiers: for quality and for domains, cascades, and the starter models."""

@@ -15,8 +15,9 @@ from crawlmill.core.rows import STRING
 from crawlmill.data.annotations import annotation_names, read_annotations
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.mixture import Mixture
+from crawlmill.data.name_checks import AbsentError, check_names
 from crawlmill.data.picking import ANY_ORIGIN, EVERYTHING, pick, with_text
-from crawlmill.data.strata import AbsentError, check_names, find_strata
+from crawlmill.data.strata import find_strata
 from crawlmill.jobs.distill.fit import host_fold
 from crawlmill.models.taxonomies import whole_taxonomy
 from crawlmill.text.vectors import Floats

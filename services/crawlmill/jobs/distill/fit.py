@@ -1,9 +1,9 @@
-"""What the linear models' training shares: the data, the design matrix and quantising."""
+"""What the linear models' training shares: the data, the design matrix, quantising and calibrating."""
 
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,13 +11,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
 
 from crawlmill.core.rows import STRING
 from crawlmill.models.linear import LinearClassifier
 from crawlmill.text.features import Group, Keys, feature_keys
-from crawlmill.text.vectors import Floats, Vocabulary, first_in_slot
+from crawlmill.text.vectors import Features, Floats, first_in_slot
 
-Record = dict[str, Any]
+Example = dict[str, Any]
 
 # For each group of features: the fewest texts that a feature must be in, and its share for topic and format.
 GROUPS = {
@@ -45,7 +47,7 @@ def host_fold(url: str | None, folds: int, otherwise: str = "") -> int:
     return zlib.crc32((host or otherwise).removeprefix("www.").encode()) % folds
 
 
-def host_folds(pages: Sequence[Record], folds: int) -> NDArray[np.int64]:
+def host_folds(pages: Sequence[Example], folds: int) -> NDArray[np.int64]:
     return np.array([host_fold(page["url"], folds) for page in pages])
 
 
@@ -53,7 +55,7 @@ def host_folds(pages: Sequence[Record], folds: int) -> NDArray[np.int64]:
 class Design:
     """Training texts as the vectors that inference computes, and what is known of each feature."""
 
-    vocabulary: Vocabulary
+    vocabulary: Features
     vectors: sparse.csr_array
     groups: NDArray[np.integer]
     rarity: Floats  # inverse document frequency
@@ -96,12 +98,12 @@ def design(
     # Commonest first: they win a contested slot, and the rows most read share the processor's cache.
     order = np.argsort(-counts, kind="stable")
     order = order[first_in_slot(keys[order])]
-    vocabulary = Vocabulary(keys[order], int(group_count))
+    vocabulary = Features(keys[order], int(group_count))
     rarity = 1 + np.log(len(texts) / counts[order])
     return Design(vocabulary, as_matrix(vocabulary, texts, urls), groups[order], rarity)
 
 
-def as_matrix(vocabulary: Vocabulary, texts: pa.Array, urls: pa.Array) -> sparse.csr_array:
+def as_matrix(vocabulary: Features, texts: pa.Array, urls: pa.Array) -> sparse.csr_array:
     values, features, bounds = vocabulary.vectors(texts, urls)
     parts = values, features.astype(np.int32), bounds.astype(np.int32)
     return sparse.csr_array(parts, (len(texts), len(vocabulary.keys)))
@@ -111,9 +113,20 @@ def token_keys(tokens: Sequence[str]) -> Keys:
     return feature_keys(pa.array(tokens, STRING), pa.nulls(len(tokens), STRING), 1)[0]
 
 
-def quantise(
-    labels: Sequence[str], vocabulary: Vocabulary, weights: Floats, bias: Floats
-) -> LinearClassifier:
+def quantise(labels: Sequence[str], vocabulary: Features, weights: Floats, bias: Floats) -> LinearClassifier:
     scale = (np.abs(weights).max(axis=0) / 127).astype(np.float32)
     steps = np.ascontiguousarray(np.rint(weights / np.where(scale, scale, 1)), np.int8)
     return LinearClassifier(tuple(labels), vocabulary, steps, scale, bias.astype(np.float32))
+
+
+def calibrated(
+    model: LinearClassifier, held_out: Floats, truth: NDArray[np.int64], least: float
+) -> LinearClassifier:
+    """Its margins times a factor, of `least` or more, that makes its confidence the chance of being right."""
+    logits = np.log(held_out.clip(1e-30))
+
+    def loss(factor: float) -> float:
+        return -float(log_softmax(factor * logits, axis=1)[range(len(truth)), truth].mean())
+
+    factor = np.float32(minimize_scalar(loss, bounds=(least, 20)).x)
+    return replace(model, scale=model.scale * factor, bias=model.bias * factor)

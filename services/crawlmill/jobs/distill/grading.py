@@ -8,7 +8,7 @@ import numpy as np
 from crawlmill.jobs.distill.examples import Examples
 from crawlmill.text.vectors import Floats
 
-CONFIDENT = 0.75  # WebOrganizer grades on the labels that the teacher gives more than this
+CONFIDENT = 0.75  # WebOrganizer grades on the labels that the teacher gives at least this
 AMPLE_CLASS = 100  # labels, with which a class's accuracy is more than noise
 
 

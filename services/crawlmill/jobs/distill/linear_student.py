@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
 from crawlmill.jobs.distill.examples import Examples, Lessons, Places
-from crawlmill.jobs.distill.fit import FEWEST_TEXTS, SHARES, Design, as_matrix, design, quantise
+from crawlmill.jobs.distill.fit import FEWEST_TEXTS, SHARES, Design, as_matrix, calibrated, design, quantise
 from crawlmill.jobs.distill.grading import grade, merit
 from crawlmill.jobs.distill.word_vectors import load_word_vectors
 from crawlmill.models.classifier import softmax
@@ -93,20 +91,13 @@ def train_linear(lessons: Lessons, epochs: int | None, seed: int) -> dict[str, L
         head: quantise(names, data.vocabulary, *best[head][2:]) for head, names in lessons.heads.items()
     }
     return {
-        head: calibrated(m, *_answers(m, head, lessons, lessons.validation)) for head, m in models.items()
+        head: _calibrated(m, *_answers(m, head, lessons, lessons.validation)) for head, m in models.items()
     }
 
 
-def calibrated(model: LinearClassifier, targets: Floats, found: Floats) -> LinearClassifier:
-    """Sharpened or flattened until its confidence is the chance of agreeing with the teacher."""
+def _calibrated(model: LinearClassifier, targets: Floats, found: Floats) -> LinearClassifier:
     known = targets.any(axis=1)
-    logits, truth = np.log(found[known].clip(1e-30)), targets[known].argmax(axis=1)
-
-    def loss(factor: float) -> float:
-        return -float(log_softmax(factor * logits, axis=1)[range(len(truth)), truth].mean())
-
-    factor = np.float32(minimize_scalar(loss, bounds=(0.25, 20)).x)
-    return replace(model, scale=model.scale * factor, bias=model.bias * factor)
+    return calibrated(model, found[known], targets[known].argmax(axis=1), least=0.25)
 
 
 def _learner(data: Design, meanings: Floats, targets: Floats, kind: str) -> _Learner:

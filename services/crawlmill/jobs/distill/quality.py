@@ -13,20 +13,18 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from crawlmill.core.errors import CrawlmillError, SourceError, UsageError
+from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.files import write_whole
-from crawlmill.core.rows import STRING, kept
+from crawlmill.core.rows import STRING
 from crawlmill.core.store import Store
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.mixture import Mixture
 from crawlmill.data.picking import sample_texts
 from crawlmill.jobs.distill.auc import auc
 from crawlmill.jobs.distill.excerpts import excerpt
+from crawlmill.jobs.input_texts import texts_of
 from crawlmill.models.fasttext_file import LABEL_PREFIX, read_fasttext_file
 from crawlmill.models.fasttext_model import load_fasttext, one_line
-from crawlmill.stages.ingest.readers.read import read_source
-from crawlmill.stages.ingest.readers.settings import ReadSettings
-from crawlmill.stages.ingest.sources import find_inputs, open_source
 
 log = logging.getLogger(__name__)
 
@@ -90,19 +88,6 @@ def distill_quality(
         for texts in (good, bad)
     )
     return QualityReport(count - held_out, held_out, auc(high, low), float(np.mean([high > 0.5, low <= 0.5])))
-
-
-def texts_of(inputs: Sequence[str]) -> Iterator[str]:
-    for listed in find_inputs(inputs):
-        unusable = 0
-        for piece in read_source(open_source(listed), ReadSettings()):
-            if piece.damage:
-                raise SourceError(listed.path, piece.damage, "Mend the file, or leave it out.")
-            texts = kept(piece.rows, "text").to_pylist()
-            unusable += len(piece.rows) - len(texts)
-            yield from texts
-        if unusable:
-            log.warning("%s: skipped %d record(s) with no usable text.", listed.path, unusable)
 
 
 def _example(text: str) -> str:

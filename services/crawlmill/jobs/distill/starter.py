@@ -8,11 +8,11 @@ from pathlib import Path
 
 import orjson
 import pyarrow as pa
-from scipy.stats import spearmanr
 
 from crawlmill.core.errors import UsageError
+from crawlmill.core.ranks import spearman
 from crawlmill.jobs.distill.auc import auc
-from crawlmill.jobs.distill.fit import Record, host_folds
+from crawlmill.jobs.distill.fit import Example, host_folds
 from crawlmill.jobs.distill.starter_domains import Agreement, build_domain_models
 from crawlmill.jobs.distill.starter_quality import (
     Separation,
@@ -82,14 +82,14 @@ def distill_starter(data: Path, output: Path) -> StarterReport:
     return StarterReport(
         agreement={axis: agreement for axis, (_, agreement) in domains.items()},
         separation=separations,
-        length_correlation=spearmanr(scores(trial, web), list(map(len, web))).statistic,
+        length_correlation=spearman(scores(trial, web), list(map(len, web))) or 0,
         human_auc=auc(good, bad),
     )
 
 
-def read_records(data: Path, pattern: str, fields: Sequence[str]) -> list[Record]:
+def read_records(data: Path, pattern: str, fields: Sequence[str]) -> list[Example]:
     remedy = "Lay the data out as the starter models' card describes."
-    records: list[Record] = []
+    records: list[Example] = []
     for path in sorted(data.glob(pattern)):
         try:
             with pa.input_stream(path) as file:

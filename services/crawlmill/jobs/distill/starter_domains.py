@@ -1,19 +1,17 @@
 """The starter topic and format models: linear SVMs that imitate WebOrganizer's classifiers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from crawlmill.core.rows import STRING
-from crawlmill.jobs.distill.fit import FEWEST_TEXTS, SHARES, Record, design, host_folds, quantise
+from crawlmill.jobs.distill.fit import FEWEST_TEXTS, SHARES, Example, calibrated, design, host_folds, quantise
 from crawlmill.jobs.distill.grading import CONFIDENT
 from crawlmill.jobs.distill.word_vectors import load_word_vectors
 from crawlmill.models.linear import LinearClassifier
@@ -34,7 +32,7 @@ class Agreement:
     confident_pages: int
 
 
-def build_domain_models(pages: Sequence[Record]) -> dict[str, tuple[LinearClassifier, Agreement]]:
+def build_domain_models(pages: Sequence[Example]) -> dict[str, tuple[LinearClassifier, Agreement]]:
     """Models trained on all the pages, measured and calibrated by cross-validation over hosts."""
     folds = host_folds(pages, FOLDS)
     order = np.argsort(folds, kind="stable")
@@ -50,11 +48,11 @@ def build_domain_models(pages: Sequence[Record]) -> dict[str, tuple[LinearClassi
         agrees, confident = with_url.argmax(axis=1) == truth, confidence >= CONFIDENT
         blind = (without_url.argmax(axis=1) == truth)[confident]
         agreement = Agreement(agrees[confident].mean(), agrees.mean(), blind.mean(), int(confident.sum()))
-        built[axis] = _calibrated(model, with_url, truth), agreement
+        built[axis] = calibrated(model, with_url, truth, least=1), agreement
     return built
 
 
-def train_domains(pages: Sequence[Record]) -> dict[str, LinearClassifier]:
+def train_domains(pages: Sequence[Example]) -> dict[str, LinearClassifier]:
     """The models share a vocabulary, so that one pass over a text serves both."""
     word_vectors = load_word_vectors()
     data = design(*_columns(pages), FEWEST_TEXTS, known_words=word_vectors.keys)
@@ -87,22 +85,12 @@ def _predictions(model: LinearClassifier, axis: str, texts: pa.Array, urls: pa.A
     return table
 
 
-def _calibrated(model: LinearClassifier, held_out: Floats, truth: NDArray[np.int64]) -> LinearClassifier:
-    """Sharpen an SVM's margins until its confidence is the chance of being right."""
-
-    def loss(factor: float) -> float:
-        return -float(log_softmax(factor * np.log(held_out), axis=1)[range(len(truth)), truth].mean())
-
-    factor = np.float32(minimize_scalar(loss, bounds=(1, 20)).x)
-    return replace(model, scale=model.scale * factor, bias=model.bias * factor)
-
-
-def _columns(pages: Sequence[Record]) -> tuple[pa.Array, pa.Array]:
+def _columns(pages: Sequence[Example]) -> tuple[pa.Array, pa.Array]:
     return pa.array([page["text"] for page in pages], STRING), pa.array(
         [page["url"] for page in pages], STRING
     )
 
 
-def _labels(pages: Sequence[Record], axis: str) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def _labels(pages: Sequence[Example], axis: str) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     ids, confidences = ([page[f"{axis}_{field}"] for page in pages] for field in ("id", "confidence"))
     return np.array(ids), np.array(confidences)

@@ -17,7 +17,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from crawlmill.core.rows import STRING
 from crawlmill.jobs.distill.auc import auc
 from crawlmill.jobs.distill.excerpts import excerpt, without_questions
-from crawlmill.jobs.distill.fit import Record, design, quantise
+from crawlmill.jobs.distill.fit import Example, design, quantise
 from crawlmill.models.linear import LinearClassifier
 from crawlmill.models.taxonomies import FORMATS
 from crawlmill.text.features import Group
@@ -41,7 +41,7 @@ class Separation:
     other_corpus: float  # as given, against pages from a corpus that gave no negatives
 
 
-def train_quality(answered: Sequence[str], pages: Sequence[Record]) -> LinearClassifier:
+def train_quality(answered: Sequence[str], pages: Sequence[Example]) -> LinearClassifier:
     """Each of `answered` is a question, a blank line and the answer."""
     rng = random.Random(0)
     positives = [*answered, *(text.partition("\n\n")[2] or text for text in answered)]
@@ -80,7 +80,7 @@ def separation(
     return Separation(len(texts), *(auc(scores(model, good), scores(model, bad)) for good, bad in pairs))
 
 
-def benchmark_kinds(benchmarks: Mapping[str, Sequence[Record]]) -> dict[str, list[str]]:
+def benchmark_kinds(benchmarks: Mapping[str, Sequence[Example]]) -> dict[str, list[str]]:
     """Instructions and explanations from evaluation sets. No model may train on these."""
 
     def solved(*names: str) -> list[str]:

@@ -1,23 +1,18 @@
 """A whole evaluation: its tasks and texts, and DCLM's aggregates over them."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from crawlmill.core.errors import UsageError
-from crawlmill.core.folder import Folder
 from crawlmill.core.reporting import Progress, counter
 from crawlmill.core.store import Store
 from crawlmill.data.dataset import read_manifest
 from crawlmill.data.evaluation_sets import read_lines, text_in
 from crawlmill.data.pool import Pool
 from crawlmill.data.rows import dataset_rows
-from crawlmill.data.runs import Checkpoint
 from crawlmill.jobs.evaluate.prompts import Item, read_items
 from crawlmill.jobs.evaluate.scoring import TaskScore, TextScore, score_task, score_texts
 from crawlmill.jobs.evaluate.tasks import Task, dclm_tasks
@@ -93,17 +88,3 @@ def aggregates(scores: Mapping[str, TaskScore]) -> dict[str, float | None]:
 def _is_dclms(task: Task) -> bool:
     theirs, ignored = dclm_tasks()["extended"].get(task.name), {"file", "stops"}
     return bool(theirs and theirs.model_dump(exclude=ignored) == task.model_dump(exclude=ignored))
-
-
-@contextmanager
-def on_disk(checkpoint: Checkpoint) -> Iterator[Path]:
-    """Its files for transformers."""
-    files = checkpoint.store.files
-    if isinstance(files, Folder):
-        yield Path(checkpoint.path)
-        return
-    with tempfile.TemporaryDirectory(prefix="crawlmill-") as folder:
-        for name in {*files.names(checkpoint.folder)} - {"state"}:
-            with files.open(f"{checkpoint.folder}/{name}") as stored, Path(folder, name).open("wb") as copy:
-                shutil.copyfileobj(stored, copy, 16 << 20)
-        yield Path(folder)

@@ -7,16 +7,16 @@ import pyarrow as pa
 from sklearn.cluster import KMeans
 
 from crawlmill.core.errors import UsageError
+from crawlmill.core.files import digest_of
 from crawlmill.core.rows import STRING
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.mixture import Mixture
 from crawlmill.data.picking import pick
 from crawlmill.data.pool_files import as_parquet, read_table
 from crawlmill.jobs.label.embeddings import embedded
-from crawlmill.jobs.label.labellers import Labeller, Source
+from crawlmill.jobs.label.labellers import Labeller, LabelOptions
 from crawlmill.models.fetch import digest, fetch_folder
 from crawlmill.models.neural.classifiers import Embedder
-from crawlmill.stages.annotator.pages import digest_of
 from crawlmill.text.vectors import Floats
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 ITERATIONS = 50
 
 
-def cluster_labeller(corpus: Corpus, source: Source, name: str) -> Labeller:
+def cluster_labeller(corpus: Corpus, source: LabelOptions, name: str) -> Labeller:
     assert source.model
     assert source.clusters
     embed, store = Embedder(fetch_folder(source.model), source.remote_code), corpus.store

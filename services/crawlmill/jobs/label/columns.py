@@ -13,16 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from crawlmill.core.errors import CrawlmillError, UsageError
+from crawlmill.core.errors import UsageError
+from crawlmill.core.files import digest_of
 from crawlmill.core.reporting import Progress, counter
 from crawlmill.core.store import Store
 from crawlmill.data.corpus import MAIN, Corpus
 from crawlmill.data.labels import REPLACEABLE, RESCORED, RESERVED, SCORER, Labels, erase_labels
 from crawlmill.data.pool import Pool
 from crawlmill.data.pool_files import PoolFile, as_parquet, open_parquet, read_table
-from crawlmill.jobs.label.labellers import Labeller, Source, choose_labeller
+from crawlmill.jobs.label.labellers import Labeller, LabelOptions, choose_labeller
 from crawlmill.models.card import NAME_PATTERN
-from crawlmill.stages.annotator.pages import digest_of
 
 SAVE_SECONDS = 30.0
 
@@ -37,7 +37,7 @@ class Labelled:
 
 def label_pool(
     corpus: Corpus,
-    source: Source,
+    source: LabelOptions,
     overwrite: bool,
     part: tuple[int, int],
     workers: int,
@@ -96,7 +96,7 @@ def _check_free(store: Store, new: Labels, present: list[Labels], overwrite: boo
     is_same = earlier and (earlier.digest == new.digest or (can_grow and earlier.source == new.source))
     if earlier and not (is_same or overwrite):
         cause = f"its column {new.name} comes from another model"
-        raise CrawlmillError(store, cause, "Pass --overwrite to replace it, or give another --name.")
+        raise UsageError(store, cause, "Pass --overwrite to replace it, or give another --name.")
 
 
 def _label_file(

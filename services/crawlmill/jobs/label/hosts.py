@@ -1,16 +1,24 @@
 """A score for each host, such as its PageRank, from a table."""
 
+import json
+import math
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from crawlmill.core.errors import UsageError
+from crawlmill.core.errors import SourceError, UsageError
 from crawlmill.jobs.label.labellers import Labeller, score_labeller
 from crawlmill.models.fetch import digest, fetch
+from crawlmill.stages.ingest.fetch.disk import list_file
 from crawlmill.stages.ingest.filters.urls import authorities, host_and_parents
+from crawlmill.stages.ingest.readers.read import read_source
+from crawlmill.stages.ingest.readers.settings import ReadSettings
+from crawlmill.stages.ingest.sources import open_source
 
+MOST_ROWS, MOST_BYTES = 20_000_000, 1_000_000_000
 _REMEDY = "Give CSV, TSV or Parquet with a column `host`, and one of numbers that is the only other or has the --name."
 
 
@@ -29,14 +37,40 @@ def host_labeller(reference: str, name: str) -> Labeller:
 
 
 def _read(path: Path, name: str) -> dict[str, float]:
+    if path.stat().st_size > MOST_BYTES:
+        raise _too_large(path)
+    scores = {}
+    for number, row in enumerate(_rows(path), 1):
+        if number > MOST_ROWS:
+            raise _too_large(path)
+        if row["dropped_by"] not in (None, "empty_text", "missing_text"):
+            raise UsageError(path, f"row {number:,} is broken ({row['drop_detail']})", "Mend it.")
+        others = {column.lower(): value for column, value in json.loads(row["extra"] or "{}").items()}
+        if name not in others and len(others) > 1:
+            raise UsageError(path, f"its columns are host, {', '.join(others)[:300]}", _REMEDY)
+        given = others.get(name, next(iter(others.values()), None))
+        try:
+            if row["text"] and given is not None and math.isfinite(score := float(given)):
+                scores[row["text"].strip().lower()] = score
+        except (ValueError, TypeError):
+            cause = f"the score in row {number:,} is {given!r:.40}"
+            raise UsageError(path, cause, "Write a number such as 0.25, or leave it empty.") from None
+    if not scores:
+        raise UsageError(path, "it gives no host a score", _REMEDY)
+    return scores
+
+
+def _rows(path: Path) -> Iterator[dict[str, Any]]:
+    """As `run` would read it, with the host for a text."""
     try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            read = database.read_parquet if path.suffix.lower() == ".parquet" else database.read_csv
-            table = read(str(path))
-            columns = {column.lower(): number for number, column in enumerate(table.columns, 1)}
-            place = columns.get(name) or (len(columns) == 2 and 3 - columns.get("host", 3))
-            if not (place and "host" in columns):
-                raise UsageError(path, f"its columns are {', '.join(table.columns)[:300]}", _REMEDY)
-            return dict(table.project(f"lower(trim(#{columns['host']})), #{place}::DOUBLE").fetchall())
-    except duckdb.Error as error:
-        raise UsageError(path, str(error).splitlines()[0], _REMEDY) from None
+        for piece in read_source(open_source(list_file(path)), ReadSettings(text_column="host")):
+            if piece.damage:
+                raise SourceError(path, piece.damage, "")
+            yield from piece.rows.to_pylist()
+    except SourceError as error:
+        raise UsageError(path, error.cause, _REMEDY) from None
+
+
+def _too_large(path: Path) -> UsageError:
+    cause = f"it has more than {MOST_ROWS:,} rows or {MOST_BYTES:,} bytes, and must be held in memory"
+    return UsageError(path, cause, "Leave out the hosts that the pool does not have.")

@@ -28,7 +28,7 @@ from crawlmill.stages.domains.stage import columns_from
 BY_EMBEDDINGS = ("likeness", "uniqueness")
 
 
-class Source(Settings):
+class LabelOptions(Settings):
     """The options of `label` that decide its values."""
 
     name: ColumnName | None = None
@@ -53,7 +53,7 @@ class Labeller:
     reads: tuple[str, ...] = ("url", "text")
 
 
-def choose_labeller(corpus: Corpus, source: Source) -> tuple[str, Labeller]:
+def choose_labeller(corpus: Corpus, source: LabelOptions) -> tuple[str, Labeller]:
     """With the name that its columns go by."""
     name = source.name
     if source.annotations:
@@ -64,8 +64,7 @@ def choose_labeller(corpus: Corpus, source: Source) -> tuple[str, Labeller]:
         return (name := name or "host_score"), host_labeller(source.hosts, name)
     assert source.model
     if source.score:
-        require("neural", "--score")
-        require("distill", "--score")
+        require("distill,neural", "--score")
         from crawlmill.jobs.label import scores
 
         name = name or {"perplexity": "log_likelihood", "top-logits": "top_logits"}.get(
@@ -77,8 +76,7 @@ def choose_labeller(corpus: Corpus, source: Source) -> tuple[str, Labeller]:
             )
         return name, scores.by_causal_model(source, name)
     if source.clusters:
-        require("neural", "--clusters")
-        require("distill", "--clusters")
+        require("distill,neural", "--clusters")
         from crawlmill.jobs.label.clusters import cluster_labeller
 
         return (name := name or "cluster"), cluster_labeller(corpus, source, name)
@@ -127,7 +125,9 @@ def _from_classifiers(classifiers: dict[str, Classifier], reference: str, identi
     return Labeller(columns, identity, lambda rows: classify(*_texts(rows)))
 
 
-def _from_scorer(classifier: Classifier, source: Source, name: str, identity: tuple[str, str]) -> Labeller:
+def _from_scorer(
+    classifier: Classifier, source: LabelOptions, name: str, identity: tuple[str, str]
+) -> Labeller:
     score = scorer_from(classifier, str(source.model), source.positive_label)
     scorer = measure(source.positive_label, [identity[0]])
     return Labeller(

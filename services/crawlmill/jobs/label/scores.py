@@ -6,24 +6,24 @@ import numpy as np
 import pyarrow as pa
 
 from crawlmill.core.errors import UsageError
+from crawlmill.core.files import digest_of
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.mixture import Mixture
-from crawlmill.data.picking import pick
+from crawlmill.data.picking import ANY_ORIGIN, pick
 from crawlmill.data.pool_files import as_parquet, read_table
-from crawlmill.jobs.distill.quality import texts_of
+from crawlmill.jobs.input_texts import texts_of
 from crawlmill.jobs.label.embeddings import embedded
-from crawlmill.jobs.label.labellers import Labeller, Source, score_labeller
+from crawlmill.jobs.label.labellers import Labeller, LabelOptions, score_labeller
 from crawlmill.models.fetch import digest, fetch_folder
 from crawlmill.models.neural.causal import CausalModel
 from crawlmill.models.neural.classifiers import Embedder
-from crawlmill.stages.annotator.pages import digest_of
 from crawlmill.stages.ingest.sources import find_inputs, open_source
 
 TOP_LOGITS = 10
 CLUSTER_SIZE = 2000  # on average. Documents are compared within their cluster only.
 
 
-def by_causal_model(source: Source, name: str) -> Labeller:
+def by_causal_model(source: LabelOptions, name: str) -> Labeller:
     """On as much of each text as fits the context."""
     model = CausalModel(fetch_folder(str(source.model)), remote_code=source.remote_code)
 
@@ -42,7 +42,7 @@ def by_causal_model(source: Source, name: str) -> Labeller:
     return score_labeller(name, digest_of(digest(str(source.model)), source.score), score)
 
 
-def by_likeness(corpus: Corpus, source: Source, name: str) -> Labeller:
+def by_likeness(corpus: Corpus, source: LabelOptions, name: str) -> Labeller:
     """A logistic regression on embeddings, of the positives against as many of the pool's documents."""
     from sklearn.linear_model import LogisticRegression
 
@@ -66,11 +66,11 @@ def by_likeness(corpus: Corpus, source: Source, name: str) -> Labeller:
     )
 
 
-def by_uniqueness(corpus: Corpus, source: Source, name: str) -> Labeller:
+def by_uniqueness(corpus: Corpus, source: LabelOptions, name: str) -> Labeller:
     """SemDeDup: one less the highest cosine to a document of its cluster that is further from the centre."""
     from sklearn.cluster import KMeans
 
-    if len(picked := pick(corpus, Mixture(holdout=0), source.sample + 1, source.seed)) > source.sample:
+    if len(picked := pick(corpus, ANY_ORIGIN, source.sample + 1, source.seed)) > source.sample:
         cause = f"it has more than {source.sample:,} documents, whose embeddings must all be in memory"
         raise UsageError(corpus.store, cause, "Raise --sample, at about 5 kB for each.")
     ids, vectors = embedded(corpus, picked, Embedder(fetch_folder(str(source.model)), source.remote_code))

@@ -11,7 +11,7 @@ MOST_UPSAMPLING = 6.5
 SAMPLED_UPSAMPLING = 20  # of a mixture to try, against the square root of the pool's shares
 APART = 0.05  # two mixtures to try differ by so much in some weight
 KL_WEIGHT = 0.002
-ROUNDS, CANDIDATES, LINE_POINTS, PULL = 15, 500_000, 500, 0.2
+ROUNDS, LINE_POINTS, PULL = 15, 500, 0.2
 _TINY = 1e-12
 
 

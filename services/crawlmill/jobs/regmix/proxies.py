@@ -12,16 +12,17 @@ import numpy as np
 from crawlmill.core.errors import StoppedRunError, UsageError
 from crawlmill.core.folder import BusyError
 from crawlmill.core.reporting import Progress
-from crawlmill.data.dataset import INDEX
+from crawlmill.data.dataset import INDEX, require_manifest
 from crawlmill.data.evaluation_sets import read_lines
 from crawlmill.data.lots import draw
 from crawlmill.data.pool_files import read_table
 from crawlmill.data.quotas import apportion
-from crawlmill.data.request import Vocabulary
-from crawlmill.data.tokens import Tokens, require_manifest, shard_tokens
+from crawlmill.data.runs import on_disk
+from crawlmill.data.tokens import Tokens, shard_tokens
+from crawlmill.data.vocabulary import Vocabulary
 from crawlmill.jobs.evaluate.prompts import kind_of, read_items
 from crawlmill.jobs.evaluate.scoring import answer_bits, score_texts
-from crawlmill.jobs.evaluate.suite import on_disk, read_texts
+from crawlmill.jobs.evaluate.suite import read_texts
 from crawlmill.jobs.evaluate.tasks import Task, dclm_tasks
 from crawlmill.jobs.ranks import Ranks
 from crawlmill.jobs.regmix.gaussian import Array

@@ -37,7 +37,7 @@ class Trust:
     runs: int
     spearman: float | None  # between losses and their predictions by fits that had not seen them
     is_better_than_noise: bool
-    predictions: list[float]  # those
+    predictions: list[float]  # held out, one for each run
 
 
 def cross_validate(mixtures: Array, losses: Array, regressor: str) -> Trust:
@@ -58,7 +58,7 @@ def report(trust: Trust) -> None:
 
 
 def _boost(mixtures: Array, losses: Array) -> Any:
-    """RegMix's settings. It stops early on the runs that it reports on, which is left out."""
+    """RegMix's settings, without its early stopping, which looks at the test runs."""
     import lightgbm
 
     settings = {

@@ -10,7 +10,6 @@ from pydantic import Field
 from crawlmill.core.errors import UsageError
 from crawlmill.core.settings import Settings, suggestion
 from crawlmill.core.store import Store
-from crawlmill.data.dataset import read_if_there
 from crawlmill.data.mixture import Mixture
 from crawlmill.jobs.regmix.gaussian import Array
 from crawlmill.jobs.regmix.regression import FEWEST_RUNS, Regressor
@@ -44,7 +43,7 @@ class Domain(Settings):
     proxy_cap: float  # and of a proxy's data
 
 
-class Record(Settings):
+class Setup(Settings):
     wish: Wish
     runs: int  # at most. It may be raised later.
     pool_version: str
@@ -74,14 +73,14 @@ class Search:
         return f"regmix-{self.name}"
 
     @cached_property
-    def record(self) -> Record:
-        return Record.model_validate(self.store.read_json(f"{self.folder}/search.json"))
+    def record(self) -> Setup:
+        return Setup.model_validate(self.store.read_json(f"{self.folder}/search.json"))
 
     def column(self, name: str) -> Array:
         return np.array([getattr(domain, name) for domain in self.record.domains])
 
     def read(self, kind: str, number: int) -> dict[str, Any] | None:
-        return read_if_there(self.store, f"{self.folder}/{kind}/{number}.json")
+        return self.store.read_json_if_there(f"{self.folder}/{kind}/{number}.json")
 
     def read_all(self, kind: str) -> dict[int, dict[str, Any]]:
         """`kind` is mixtures, results, failures or proposals."""

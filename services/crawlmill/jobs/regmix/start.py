@@ -10,12 +10,12 @@ from crawlmill.core.errors import CrawlmillError, UsageError
 from crawlmill.core.reporting import Progress
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.cutting import Cut
-from crawlmill.data.dataset import read_if_there, read_manifest
+from crawlmill.data.dataset import read_manifest
 from crawlmill.data.mixture import Mixture
 from crawlmill.data.request import Request
 from crawlmill.data.selection import select
 from crawlmill.jobs.regmix.mixtures import MOST_UPSAMPLING, SAMPLED_UPSAMPLING, flattened
-from crawlmill.jobs.regmix.search import Domain, Record, Search, Wish
+from crawlmill.jobs.regmix.search import Domain, Search, Setup, Wish
 
 MOST_DOMAINS = 1000
 
@@ -29,11 +29,11 @@ def start(
         domains = _domains(corpus, wish, progress)
         for file, digest in zip(targets.values(), wish.targets, strict=True):
             store.files.write(target_file(search, digest, file.name.endswith(".gz")), file.read_bytes())
-        record = Record(
+        record = Setup(
             wish=wish, runs=runs, pool_version=corpus.pin(), domains=domains, target_names=[*targets]
         )
         store.create_json(name, record.model_dump(mode="json"))
-    record = Record.model_validate(read_if_there(store, name))
+    record = Setup.model_validate(store.read_json_if_there(name))
     if changed := [key for key, value in wish if value != getattr(record.wish, key)]:
         raise UsageError(
             f"search {search.name}", f"it was begun with another {changed[0]}", "Give it a new name."

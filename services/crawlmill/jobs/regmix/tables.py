@@ -101,9 +101,8 @@ def _read(path: Path) -> _Table:
             path, f"it cannot be read as a table ({error})", f"Save it as UTF-8 CSV. {_LAYOUT}"
         ) from None
     header = ["index" if name.lower() == "index" else name for name in header]
-    named = [
-        name for name in header if name and not name.startswith("Unnamed: ")
-    ]  # as pandas calls a blank one
+    # pandas writes "Unnamed: 0" for a blank name.
+    named = [name for name in header if name and not name.startswith("Unnamed: ")]
     if "index" not in named or len({*named}) < len(named):
         raise UsageError(path, f"its columns are {', '.join(named)[:300]}", f"{_LAYOUT[:-1]}, each once.")
     found: dict[str, dict[str, str]] = {}

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from crawlmill.data.columns import HOST
 from crawlmill.data.corpus import Corpus, Member
-from crawlmill.data.labels import RESERVED
+from crawlmill.data.labels import class_columns
 from crawlmill.data.query import Connection, label_column
 from crawlmill.data.stats import SECTIONS
+from crawlmill.stages.dedup.settings import REMEMBERED
 
 SAMPLE_ROWS = 500_000
 EXAMPLES = 3
@@ -36,6 +37,8 @@ class Census:
 
     drops: dict[tuple[str, str], Group] = field(default_factory=lambda: defaultdict(Group))  # section, reason
     kept: Group = field(default_factory=Group)
+    remembered: int = 0  # records of a corpus that was given as --against. They count nowhere else.
+    forgotten: int = 0  # documents that the dataset still holds
     trimmed: int = 0
     trimmed_bytes: int = 0
     cells: dict[tuple[str | None, str | None], Group] = field(default_factory=lambda: defaultdict(Group))
@@ -64,7 +67,9 @@ def take_census(corpus: Corpus, index: Iterable[pa.Table] | None = None) -> Cens
         with member.connect(first_row) as sql:
             _count_fates(sql, census)
             if taken is None:
-                sql.execute("CREATE TEMP VIEW shown AS FROM pool")
+                sql.execute(
+                    f"CREATE TEMP VIEW shown AS FROM pool WHERE dropped_by IS DISTINCT FROM '{REMEMBERED}'"
+                )
             else:
                 sql.register("entries", taken)
                 sql.execute("CREATE TEMP TABLE taken AS FROM entries")  # with a size that the planner knows
@@ -72,6 +77,10 @@ def take_census(corpus: Corpus, index: Iterable[pa.Table] | None = None) -> Cens
                     "CREATE TEMP VIEW shown AS "
                     "SELECT pool.* REPLACE (taken.tokens AS tokens) FROM pool JOIN taken USING (row)"
                 )
+                [(forgotten,)] = sql.execute(
+                    "SELECT count(DISTINCT row) FROM shown WHERE dropped_by IS NOT NULL"
+                ).fetchall()
+                census.forgotten += forgotten
             _count_cells(sql, census)
             samples.append(_sample(sql, member, census.sampled_share))
         first_row += sum(file.rows for file in member.files)
@@ -87,8 +96,12 @@ def _count_fates(sql: Connection, census: Census) -> None:
         FROM pool GROUP BY 1, 2
     """
     for section, reason, documents, tokens, examples, trimmed, trimmed_bytes in sql.execute(query).fetchall():
-        (census.drops[section, reason] if reason else census.kept).add(documents, tokens, examples)
-        if not reason:
+        if reason == REMEMBERED:
+            census.remembered += documents
+        elif reason:
+            census.drops[section, reason].add(documents, tokens, examples)
+        else:
+            census.kept.add(documents, tokens, [])
             census.trimmed += trimmed
             census.trimmed_bytes += trimmed_bytes
 
@@ -110,12 +123,7 @@ def _count_cells(sql: Connection, census: Census) -> None:
 
 
 def _sample(sql: Connection, member: Member, share: float) -> pa.Table:
-    added = [
-        name
-        for each in member.labels
-        for name, classes in each.columns.items()
-        if classes and name not in RESERVED
-    ]
+    added = class_columns(member.labels)
     query = f"""
         SELECT {HOST} AS host, dropped_by IS NULL AS is_kept, coalesce(dropped_in = 'dedup', false) AS is_copy,
             origin, topic, format, quality, tokens {"".join(f", {label_column(name)}" for name in added)}

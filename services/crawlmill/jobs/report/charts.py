@@ -58,9 +58,8 @@ def share_map(
     ticks = [top / 16, top / 4, top]
     trace = {
         "type": "heatmap",
-        "z": [
-            [cell and cell[0] ** 0.5 for cell in line] for line in grid
-        ],  # or small cells would all look empty
+        # The root, or small cells would all look empty.
+        "z": [[cell and cell[0] ** 0.5 for cell in line] for line in grid],
         "zmin": 0,
         "customdata": [[cell and cell[1] for cell in line] for line in grid],
         "hovertext": [

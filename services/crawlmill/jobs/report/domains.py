@@ -14,7 +14,7 @@ from crawlmill.jobs.report.census import Census
 MOST_CLASSES = 24  # of one column
 MOST_COLUMNS = 8
 MOST_HOSTS = 20
-CUTS = (0.1, 0.5, 0.3, 0.2, 0.05, 0.01)  # the first is DCLM's, and is shown first
+CUTS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.01)
 _QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
@@ -42,19 +42,18 @@ def domain_map(census: Census) -> dict[str, Any] | None:
 
 def by_domain(sample: pa.Table) -> list[dict[str, Any]]:
     """For each column of classes: its shares, its scores, and its shares after each quality cut."""
-    rows = sample.filter(
-        pc.field("is_kept") & (pc.field("origin") == "raw")
-    )  # rewrites have a scorer of their own
+    # Rewrites have a scorer of their own.
+    rows = sample.filter(pc.field("is_kept") & (pc.field("origin") == "raw"))
     scores, tokens = rows["quality"].to_numpy(), rows["tokens"].fill_null(0).to_numpy()
     best_first = np.argsort(-scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))]
     tokens_above = tokens[best_first].cumsum() - tokens[best_first]
     tops = {cut: best_first[tokens_above < cut * tokens[best_first].sum()] for cut in CUTS}
+    columns = ["topic", "format", *(name for name in rows.column_names if name.startswith("label:"))]
+    columns = [name for name in columns if rows[name].null_count < len(rows)] or ["origin"] * bool(
+        len(best_first)
+    )
     parts = []
-    for column in ["topic", "format", *(name for name in rows.column_names if name.startswith("label:"))][
-        :MOST_COLUMNS
-    ]:
-        if rows[column].null_count == len(rows):
-            continue
+    for column in columns[:MOST_COLUMNS]:
         coded = rows[column].combine_chunks().dictionary_encode(null_encoding="encode")
         codes, names = coded.indices.to_numpy(), coded.dictionary.to_pylist()
         sizes = np.bincount(codes, tokens)

@@ -58,6 +58,8 @@ def _pool_parts(corpus: Corpus, census: Census, dataset: Manifest | None) -> dic
     groups += [cell["group"] for cell in domain_map["cells"]] if domain_map else []
     wanted = [*census.parents.values(), *(row for group in groups for row in group.examples)]
     member = corpus.members[MAIN]
+    # Another store's takedown could not delete this page, so its rows, which come after ours, are not quoted.
+    own_rows = sum(file.rows for file in member.files)
     scorers = {e.measure("quality") for e in member.epochs.values() if not e.name.startswith(REWRITES_OF)} - {
         ""
     }
@@ -66,7 +68,10 @@ def _pool_parts(corpus: Corpus, census: Census, dataset: Manifest | None) -> dic
         "census": census,
         "drops": drops,
         "funnel": _funnel(census, dataset),
-        "rows": {row["row"]: _example(row) for row in corpus.rows_at(wanted, _COLUMNS)},
+        "rows": {
+            row["row"]: _example(row)
+            for row in corpus.rows_at((row for row in wanted if row < own_rows), _COLUMNS)
+        },
         "map": domain_map,
         "domains": domains.by_domain(census.sample),
         "has_several_scorers": len(scorers) > 1
@@ -83,8 +88,7 @@ def _funnel(census: Census, dataset: Manifest | None) -> charts.Chart:
     for (section, _), group in census.ordered_drops():
         steps[f"after {section}"] = left = left - group.documents
     if dataset:
-        steps["open to the mixture"] = left - sum(dataset["left_out"].values())
-        steps["taken"] = dataset["distinct_documents"]
+        steps["in the dataset"] = dataset["distinct_documents"] - census.forgotten
     return charts.bars([*steps], {"documents": [*steps.values()]}, ",")
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from crawlmill.core.store import Store
 from crawlmill.data.card import cell_name
-from crawlmill.data.dataset import Manifest, read_if_there
-from crawlmill.data.runs import checkpoints, evaluations
+from crawlmill.data.dataset import Manifest
+from crawlmill.data.runs import checkpoints, evaluations, runs_on
 from crawlmill.jobs.report import charts
 
 MOST_SHOWN = 12  # of each kind
@@ -33,7 +33,7 @@ def searches(store: Store) -> Iterator[dict[str, Any]]:
     for name in store.files.names("searches")[-MOST_SHOWN:]:
         finished = len(store.numbers(f"searches/{name}/results"))
         found: dict[str, Any] = {"name": name, "finished": finished, "proposal": None}
-        if proposal := read_if_there(store, f"searches/{name}/proposal.json"):
+        if proposal := store.read_json_if_there(f"searches/{name}/proposal.json"):
             shares = _summed(
                 map(cell_name, proposal["domains"]), zip(proposal["weights"], proposal["shares"], strict=True)
             )
@@ -50,9 +50,8 @@ def searches(store: Store) -> Iterator[dict[str, Any]]:
 def training(store: Store, only_cut: str | None) -> dict[str, Any] | None:
     """Of all runs, or those on one dataset."""
     notes, scores = {}, []
-    for name in store.files.names("runs"):
-        begun = read_if_there(store, f"runs/{name}/run.json")
-        if begun and only_cut in (None, begun["data"]) and (found := checkpoints(store, f"runs/{name}")):
+    for name in runs_on(store, only_cut):
+        if found := checkpoints(store, f"runs/{name}"):
             notes[name] = found[-1].note
     shown = dict([*notes.items()][-MOST_SHOWN:])
     for name in shown:

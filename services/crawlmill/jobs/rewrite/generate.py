@@ -15,9 +15,9 @@ from crawlmill.data.answers import Answers
 from crawlmill.data.corpus import Corpus
 from crawlmill.data.mixture import Mixture
 from crawlmill.data.picking import EVERYTHING, pick
-from crawlmill.data.request import Request, choose_vocabulary
+from crawlmill.data.vocabulary import choose_vocabulary
 from crawlmill.jobs.asking import CHARACTERS_PER_TOKEN, Bill, estimate
-from crawlmill.jobs.rewrite.sources import Outcome, Sources
+from crawlmill.jobs.rewrite.parents import Outcome, Parents
 from crawlmill.models.llm import Servers
 from crawlmill.stages.annotator.desk import Desk
 from crawlmill.stages.annotator.rewriting import Rewriter
@@ -68,7 +68,7 @@ def generate(
         return estimate(corpus, task, bill.earlier, pages, round(len(left) * usual_cost()))
     if not len(left):
         return bill
-    sources = Sources(
+    sources = Parents(
         corpus, wanted, seed, bool(guided_by), "guided" in answers["chosen"].unique().to_pylist()
     )
     judge = _judge(corpus, guided_by) if guided_by else None
@@ -93,7 +93,7 @@ def generate(
 def _judge(corpus: Corpus, settings: QualitySettings) -> Callable[[dict[str, str]], tuple[float, int]]:
     """The score and the tokens that a row will have in the pool."""
     score = build_scorer(settings)
-    tokenizer = choose_vocabulary(corpus, Request(name="rewrites", budget=1)).tokenizer
+    tokenizer = choose_vocabulary(corpus).tokenizer
 
     def judge(row: dict[str, str]) -> tuple[float, int]:
         if "text" not in row:

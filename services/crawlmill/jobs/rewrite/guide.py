@@ -24,7 +24,9 @@ class Guide:
         self._numbers = np.column_stack([quality, quality**4, length, (2 * length - 1) ** 2]).astype(
             np.float32
         )
-        self._classes = np.column_stack([pc.fill_null(candidates[n], 24).to_numpy() for n in COLUMNS[1:]])
+        self._classes = np.column_stack(
+            [pc.fill_null(candidates[n], _CLASSES - 1).to_numpy() for n in COLUMNS[1:]]
+        )
 
     def promise(self, places: NDArray[np.intp], scores: Values, kept: Values, generated: Values) -> Values:
         """For every candidate, given those at `places`, whose rewrites had these scores and token counts.

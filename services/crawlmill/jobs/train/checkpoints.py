@@ -11,8 +11,8 @@ from safetensors.torch import load, save
 from torch import Tensor
 from torch.distributed.tensor import DTensor, distribute_tensor
 
-from crawlmill.data.request import Vocabulary
-from crawlmill.data.runs import NOTE, Checkpoint
+from crawlmill.data.runs import NOTE, ModelCheckpoint
+from crawlmill.data.vocabulary import Vocabulary
 from crawlmill.jobs.ranks import Ranks
 from crawlmill.jobs.train.decoder import Decoder
 from crawlmill.jobs.train.export import exported, exported_config
@@ -50,7 +50,7 @@ def gathered(model: Decoder, optimiser: torch.optim.Optimizer) -> Iterator[Group
 
 
 def averaged(
-    model: Decoder, sources: Sequence[tuple[Checkpoint, float]], with_moments: bool
+    model: Decoder, sources: Sequence[tuple[ModelCheckpoint, float]], with_moments: bool
 ) -> Iterator[Group]:
     """Of the checkpoints, by their weights. `model` only names the blocks."""
     for block in _by_block(model):
@@ -78,7 +78,7 @@ def restore(model: Decoder, optimiser: torch.optim.Optimizer, groups: Iterable[G
 
 
 def write_checkpoint(
-    checkpoint: Checkpoint,
+    checkpoint: ModelCheckpoint,
     groups: Iterable[Group],
     scale: Scale,
     vocabulary: Vocabulary,

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
-from crawlmill.data.request import Vocabulary
+from crawlmill.data.vocabulary import Vocabulary
 from crawlmill.jobs.train.decoder import EPSILON, padded_vocabulary
 from crawlmill.jobs.train.scales import Scale
 

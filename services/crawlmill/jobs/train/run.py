@@ -15,8 +15,8 @@ from crawlmill.core.errors import CrawlmillError, StoppedRunError, UsageError
 from crawlmill.core.gauges import set_gauge
 from crawlmill.core.reporting import Progress
 from crawlmill.core.store import Store
-from crawlmill.data.request import Vocabulary
-from crawlmill.data.runs import NOTE, Checkpoint, checkpoint_at, checkpoints
+from crawlmill.data.runs import NOTE, ModelCheckpoint, checkpoint_at, checkpoints
+from crawlmill.data.vocabulary import Vocabulary
 from crawlmill.jobs.ranks import Ranks
 from crawlmill.jobs.train.checkpoints import averaged, gathered, like, restore, write_checkpoint
 from crawlmill.jobs.train.decoder import Decoder, first_weights
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 CURVE_POINTS = 500
 LOG_SECONDS = 30.0
 
-Starts = Sequence[tuple[Checkpoint, float]]
+Starts = Sequence[tuple[ModelCheckpoint, float]]
 """Checkpoints to begin from, with weights that sum to 1."""
 
 
@@ -45,7 +45,7 @@ class Trained:
     curve: list[tuple[int, float]] = field(default_factory=list)  # tokens so far, and the loss since the last
 
 
-def trained(checkpoint: Checkpoint) -> Trained:
+def trained(checkpoint: ModelCheckpoint) -> Trained:
     note = checkpoint.note
     return Trained(checkpoint.path, **{key: note[key] for key in Trained.__annotations__ if key != "path"})
 
@@ -62,7 +62,7 @@ class Run:
     stopping: Event = field(default_factory=Event)
     progress: Progress | None = None
 
-    def train(self) -> Checkpoint:
+    def train(self) -> ModelCheckpoint:
         steps = self._steps()
         with self.store.files.lock(self.folder.replace("/", "-")) if self.ranks.is_first else nullcontext():
             claim(self.store, self.folder, self.scale, self.data.identity, self.starts)
@@ -83,7 +83,7 @@ class Run:
         most = int(scale.epochs * held) // (scale.context + 1) // scale.batch
         return max(min((scale.tokens or 2**62) // (scale.context * scale.batch), most), 1)
 
-    def _go_on(self, last: Checkpoint | None, sequences: Sequences, steps: int) -> None:
+    def _go_on(self, last: ModelCheckpoint | None, sequences: Sequences, steps: int) -> None:
         scale, ranks = self.scale, self.ranks
         learner = Learner(scale, self.data.vocabulary.size, self.execution, ranks)
         updates = self._load(learner, last) - (first := last.step if last else 0)
@@ -130,7 +130,7 @@ class Run:
                 cause = f"it was stopped at step {step:,} of {steps:,}"
                 raise StoppedRunError(self.folder, cause, "Run it again, and it goes on from there.")
 
-    def _load(self, learner: Learner, last: Checkpoint | None) -> int:
+    def _load(self, learner: Learner, last: ModelCheckpoint | None) -> int:
         """Returns how many updates the optimiser has had."""
         sources = [(last, 1.0)] if last else self.starts
         with_moments = bool(last) or (self.scale.cool_down and len(sources) == 1)
@@ -163,10 +163,12 @@ def claim(store: Store, folder: str, scale: Scale, data: str | None, starts: Sta
     theirs = store.read_json(f"{folder}/run.json")
     if changed := [key for key in ours if ours[key] != theirs.get(key, ours[key])]:
         cause = f"it was begun with another {changed[0]} ({theirs[changed[0]]})"
+        if changed[0] == "data":
+            cause = "it was begun with another dataset, or with an earlier cut of this one"
         raise UsageError(store.files.locate(folder), cause, "Give a new --name, or delete that folder.")
 
 
-def average(store: Store, folder: str, scale: Scale, starts: Starts, ranks: Ranks) -> Checkpoint:
+def average(store: Store, folder: str, scale: Scale, starts: Starts, ranks: Ranks) -> ModelCheckpoint:
     """As a run of no steps."""
     claim(store, folder, scale, None, starts)
     first = starts[0][0].note

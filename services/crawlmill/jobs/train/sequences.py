@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from crawlmill.core.errors import UsageError
 from crawlmill.core.store import Store
+from crawlmill.data.dataset import require_manifest
 from crawlmill.data.lots import draw
-from crawlmill.data.request import Vocabulary
-from crawlmill.data.tokens import Tokens, require_manifest, shard_tokens
+from crawlmill.data.tokens import Tokens, shard_tokens
+from crawlmill.data.vocabulary import Vocabulary
 
 PADDING = -1
 

@@ -7,10 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 import orjson
-import yaml
 
 from crawlmill.core.errors import UsageError
-from crawlmill.core.yaml_text import parse_yaml
+from crawlmill.core.yaml_text import parse_yaml, reporting_yaml_errors
 from crawlmill.data.answers import Answer
 from crawlmill.data.epochs import Epoch
 from crawlmill.models.llm import Llm, Servers, UnansweredError
@@ -85,10 +84,8 @@ def _given(**fields: str) -> dict[str, str | None]:
 
 
 def _parse_taxonomy(text: str) -> dict[str, object]:
-    try:
+    with reporting_yaml_errors("taxonomy_yaml"):
         if len(text) <= MOST_TAXONOMY_BYTES and isinstance(tree := parse_yaml(text), dict):
             return {"name": "given"} | tree
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UsageError("taxonomy_yaml", " ".join(str(error).split()), "Mend its YAML.") from None
     cause = f"it is not a mapping of at most {MOST_TAXONOMY_BYTES:,} characters"
     raise UsageError("taxonomy_yaml", cause, "docs/domains.md shows the layout.")

@@ -17,8 +17,8 @@ from kafka.errors import KafkaError
 from crawlmill.core.errors import CrawlmillError, PassingSourceError, UsageError
 from crawlmill.data.epochs import Epoch
 from crawlmill.models.llm import AwayError
-from crawlmill.runtime.rpc.answers import Answers, read_table, write_table
 from crawlmill.runtime.rpc.questions import Questions
+from crawlmill.runtime.rpc.stage_calls import StageCalls, read_table, write_table
 from crawlmill.runtime.stream.driver import Role
 from crawlmill.runtime.stream.roles.dedup import Deduplicating, Shard
 from crawlmill.runtime.stream.status import read_status
@@ -47,7 +47,7 @@ class Servicer:
     stream: Stream
     roles: Mapping[str, Role]
     epoch: Epoch
-    answers: Answers
+    answers: StageCalls
     allowed: Sequence[str]
     downloads: int
     questions: Questions

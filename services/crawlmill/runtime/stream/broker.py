@@ -27,9 +27,8 @@ class Broker(Settings):
     sasl_plain_password: SecretStr | None = None
     request_timeout_ms: int = Field(20_000, ge=2000)
     session_timeout_ms: int = Field(20_000, ge=1000)  # until a silent replica's partitions go to the others
-    min_brokers: int = Field(
-        1, ge=1
-    )  # ours: a cluster that is still starting must not get topics with few replicas
+    # Ours: a cluster that is still starting must not get topics with few replicas.
+    min_brokers: int = Field(1, ge=1)
 
     def client_options(self) -> dict[str, Any]:
         options = {

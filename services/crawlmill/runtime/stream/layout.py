@@ -21,10 +21,8 @@ INPUTS = {
 }
 """Each stage's topic, in the order of the flow."""
 SERVICES = tuple(INPUTS)
-STAGES, ANNOTATOR = (
-    SERVICES[:-1],
-    SERVICES[-1],
-)  # every batch passes the stages; the annotator is a side branch
+# Every batch passes the stages; the annotator is a side branch.
+STAGES, ANNOTATOR = SERVICES[:-1], SERVICES[-1]
 
 _FILE = "stream.json"
 

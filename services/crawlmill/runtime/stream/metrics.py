@@ -16,10 +16,11 @@ REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
 
 _SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000)
+# The recipe's sections that a stage runs, unless that is just the one of its name.
 _SECTIONS = {
     "ingest": ["read", "rewrite", "filters"],
     "mixer": ["tokenizer"],
-}  # of the recipe, where not the stage's name
+}
 
 
 def _counter(name: str, meaning: str, *labels: str) -> Counter:

@@ -1,14 +1,11 @@
-"""Sending sources into the stream, once or as they appear."""
+"""Sending sources into the stream."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from threading import Event
 
-from kafka.errors import KafkaError
-
-from crawlmill.core.errors import NothingFoundError, PassingSourceError, SourceError, UsageError
+from crawlmill.core.errors import SourceError
 from crawlmill.core.source import Listed
 from crawlmill.data.epochs import Epoch, read_epochs
 from crawlmill.data.pool import Pool
@@ -18,7 +15,7 @@ from crawlmill.runtime.stream.ledger import Entries, Entry
 from crawlmill.runtime.stream.recipes import add_epoch
 from crawlmill.runtime.stream.sender import Sender
 from crawlmill.runtime.stream.stream import Stream
-from crawlmill.stages.ingest.sources import find_inputs, is_capped, source_id
+from crawlmill.stages.ingest.sources import is_capped, source_id
 from crawlmill.v1.envelope_pb2 import Source
 
 log = logging.getLogger(__name__)
@@ -81,54 +78,9 @@ def submit_rewrites(stream: Stream, sent: set[str]) -> set[str]:
     return {file.path for file in files}
 
 
-def watch(
-    inputs: Sequence[str],
-    store: str,
-    send: Callable[[list[Listed]], Submission],
-    seconds: float,
-    stopping: Event,
-    allowed: Sequence[str] = (),
-) -> Iterator[Submission]:
-    """Send each file once it is the same in two listings in a row, so that none is read half written."""
-    previous: set[Listed] = set()
-    done: set[Listed] = set()
-    reported: set[str] = set()
-    is_first = True
-    while not stopping.is_set():
-        listing = [file for given in inputs for file in _list(given, store, is_first, allowed)]
-        submission = Submission()
-        try:
-            if ready := [file for file in listing if file in previous and file not in done]:
-                submission = send(ready)
-                # A listing may name a file before it is there.
-                failed = {error.subject for error in submission.errors}
-                done.update(file for file in ready if file.path not in failed)
-                submission.errors = [error for error in submission.errors if str(error) not in reported]
-                reported.update(map(str, submission.errors))
-        except (KafkaError, OSError) as error:
-            log.warning("That failed, and will be tried again: %s", error)
-        yield submission
-        previous, is_first = set(listing), False
-        stopping.wait(seconds)
-
-
-def _list(given: str, store: str, is_first: bool, allowed: Sequence[str]) -> list[Listed]:
-    try:
-        # Crawlers rename a file from ".open" when they are done with it.
-        return [file for file in find_inputs([given], store, allowed) if not file.path.endswith(".open")]
-    except NothingFoundError:
-        return []
-    except (UsageError, PassingSourceError, OSError) as error:
-        if is_first and isinstance(error, UsageError):
-            raise
-        log.warning("That failed, and will be tried again: %s", error)
-        return []
-
-
 def _identify(files: Sequence[Listed], entries: Entries, errors: list[SourceError]) -> dict[str, Listed]:
-    known = {
-        entry.file: id_ for id_, entry in entries.items() if entry.file.stamp
-    }  # spares hashing them again
+    # Spares hashing them again.
+    known = {entry.file: id_ for id_, entry in entries.items() if entry.file.stamp}
     by_id = {}
     for file in files:
         try:

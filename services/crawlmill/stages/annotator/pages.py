@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-import orjson
 import pyarrow as pa
 import xxhash
 
@@ -32,10 +31,6 @@ class Task(Protocol):
         """Each different beginning of a prompt, with an empty page."""
 
     def asker(self, llm: Llm) -> Callable[[Document], Answer]: ...
-
-
-def digest_of(*parts: object) -> str:
-    return xxhash.xxh3_64_hexdigest(orjson.dumps(parts))
 
 
 def fenced(text: str, url: str | None = None) -> str:

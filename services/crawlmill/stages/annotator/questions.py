@@ -9,11 +9,12 @@ import numpy as np
 import xxhash
 
 from crawlmill.core.errors import UsageError
+from crawlmill.core.files import digest_of
 from crawlmill.data.annotations import LABEL_SCHEMA, Annotations
 from crawlmill.data.answers import Answer
 from crawlmill.models.llm import Llm, Messages, UnansweredError
 from crawlmill.models.taxonomies import Taxonomy
-from crawlmill.stages.annotator.pages import Document, ask_fitted, digest_of, fenced, room_for_page
+from crawlmill.stages.annotator.pages import Document, ask_fitted, fenced, room_for_page
 from crawlmill.stages.annotator.settings import Question
 
 ASKLLM_TOKENS = 1024  # of a page, as in DCLM
@@ -26,7 +27,7 @@ _ASKLLM = (
 
 
 @dataclass(frozen=True)
-class Order:
+class Arrangement:
     """The part of a prompt that comes before the page, which the server caches."""
 
     opening: Messages
@@ -88,15 +89,15 @@ class Asking:
 
         return ask
 
-    def _orders(self, codes: Iterator[str]) -> list[Order]:
+    def _orders(self, codes: Iterator[str]) -> list[Arrangement]:
         taxonomy = self.question.taxonomy
         if isinstance(taxonomy, str):
-            return [Order([{"role": "system", "content": _ASKLLM}], ["Yes", "yes", "No", "no"])]
+            return [Arrangement([{"role": "system", "content": _ASKLLM}], ["Yes", "yes", "No", "no"])]
         used = list(islice(codes, len(taxonomy.classes)))
         return [shuffled(taxonomy, used, self.question.seed, n) for n in range(self.question.orders)]
 
 
-def shuffled(taxonomy: Taxonomy, codes: Sequence[str], seed: int, number: int) -> Order:
+def shuffled(taxonomy: Taxonomy, codes: Sequence[str], seed: int, number: int) -> Arrangement:
     """By hashes, since a library's shuffle may change, and with it the answers that a store has paid for."""
 
     def lot(text: str) -> int:
@@ -116,7 +117,7 @@ def shuffled(taxonomy: Taxonomy, codes: Sequence[str], seed: int, number: int) -
             {"role": "user", "content": fenced(example.text, example.url)},
             {"role": "assistant", "content": answer},
         ]
-    return Order(opening, [code_of[name] for name in taxonomy.classes])
+    return Arrangement(opening, [code_of[name] for name in taxonomy.classes])
 
 
 def _codes() -> Iterator[str]:

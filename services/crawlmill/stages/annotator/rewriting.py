@@ -7,12 +7,13 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
+from crawlmill.core.files import digest_of
 from crawlmill.core.rows import STRING
 from crawlmill.data.answers import Answer
 from crawlmill.models.llm import Llm, Messages, Reply
 from crawlmill.stages.annotator.fidelity import fidelity, word_ranks
 from crawlmill.stages.annotator.outputs import UnusableError, improved_text, is_tagged, without_tags
-from crawlmill.stages.annotator.pages import Document, ask_fitted, digest_of, fenced, room_for_page
+from crawlmill.stages.annotator.pages import Document, ask_fitted, fenced, room_for_page
 from crawlmill.stages.annotator.settings import Rewriting
 from crawlmill.stages.annotator.styles import PROMPTS
 

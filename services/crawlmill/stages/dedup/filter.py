@@ -39,11 +39,11 @@ class GrowingFilter:
         self.settings = settings  # may change between batches
         self._store = store
         self._generations: list[Generation] = []
-        self._forgotten = 0
+        self._retired = 0
         if snapshot is None:
             self._grow()
         else:
-            self._forgotten = snapshot["forgotten"]
+            self._retired = snapshot["forgotten"]
             for stored in snapshot["generations"]:
                 blocks = _read_blocks(store, stored["file"], stored["size"])
                 self._generations.append(
@@ -57,7 +57,7 @@ class GrowingFilter:
     def usage(self) -> tuple[int, float, int]:
         """Its bytes, how full its newest generation is, and how many keys it has forgotten."""
         newest = self._generations[-1]
-        return sum(g.blocks.nbytes for g in self._generations), newest.keys / newest.capacity, self._forgotten
+        return sum(g.blocks.nbytes for g in self._generations), newest.keys / newest.capacity, self._retired
 
     def flag_seen(self, keys: Hashes) -> NDArray[np.bool_]:
         """Changes nothing, so any thread may ask."""
@@ -99,12 +99,12 @@ class GrowingFilter:
         wanted = self._generations[-1].blocks.nbytes * GROWTH if self._generations else FIRST_BYTES
         size = min(wanted, self._limit // GROWTH)
         while size + sum(generation.blocks.nbytes for generation in self._generations) > self._limit:
-            self._forgotten += self._generations.pop(0).keys
+            self._retired += self._generations.pop(0).keys
             log.warning(
                 "The dedup filter is at its limit of %d MiB and has forgotten its oldest %s n-grams, so new "
                 "copies of that text are kept. Raise dedup.memory_mib to remember more.",
                 self.settings.memory_mib,
-                f"{self._forgotten:,}",
+                f"{self._retired:,}",
             )
         rate = self.settings.false_positive_rate * size / self._limit
         self._generations.append(
@@ -119,7 +119,7 @@ class GrowingFilter:
                 self._store.files.write(name, generation.blocks.data)
                 generation.file = name
         return {
-            "forgotten": self._forgotten,
+            "forgotten": self._retired,
             "generations": [
                 {"file": g.file, "size": g.blocks.nbytes, "capacity": g.capacity, "keys": g.keys}
                 for g in self._generations

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from crawlmill.core.rows import kept, revise, sign_drops
 from crawlmill.core.store import Store
 from crawlmill.stages.dedup.filter import GrowingFilter
-from crawlmill.stages.dedup.settings import DedupSettings
+from crawlmill.stages.dedup.settings import REMEMBERED, DedupSettings
 from crawlmill.stages.dedup.urls import admit_urls
 from crawlmill.text.buffers import Hashes, Integers, buffers, from_buffers
 from crawlmill.text.paragraphs import cut_paragraphs, hash_paragraphs
@@ -47,7 +47,7 @@ class Dedup:
         if self.filter.settings.remember_only:
             count = len(first_paragraphs) - 1
             rows = revise(
-                rows, dropped_by=["existing_corpus"] * count, drop_detail=["it is only remembered"] * count
+                rows, dropped_by=[REMEMBERED] * count, drop_detail=["it is only remembered"] * count
             )
             return sign_drops(rows, "dedup")
         threshold = self.filter.settings.threshold

@@ -1,6 +1,7 @@
 import json
 import random
 
+import pyarrow as pa
 import pytest
 import sentencepiece
 import yaml
@@ -10,6 +11,7 @@ from crawlmill.core.errors import UsageError
 from crawlmill.models.ngram_model import normalize
 from crawlmill.recipe import load_recipe
 from crawlmill.stages.ingest.filters.stage import build_filters
+from crawlmill.stages.ingest.filters.steps import parts
 from tests.models.samples import train_fasttext
 from tests.samples import documents, rows_in, write_jsonl
 from tests.stages.ingest.filters.support import PROSE, install_steps, read_rows, run, table
@@ -179,6 +181,7 @@ def test_urls_languages_scores_and_samples(tmp_path):
         (step("os.system"), "os.system is no step"),
         (step("stop_word_filtr"), "line 3: .*did you mean stop_word_filter"),
         (step("exact_dedup", content_key="author"), "only go by the text, or by the URL"),
+        (step("exact_dedup", normalize="normalise_url"), "did you mean normalize_url"),
         (step("exact_dedup", contnt_key="url"), "did you mean content_key"),
         (step("stop_word_filter", min_stop_words=1), "did you mean min_stop_word"),
         (step("page_length_filter"), "length_type: Field required"),
@@ -373,3 +376,46 @@ def test_finewebs_verdicts(func, text, reason):
 def test_finewebs_c4_rules_cut_lines():
     given = f" {PROSE} That is all.[1]\n\nToo short\nPlease enable JavaScript now\nSee our Privacy Policy"
     assert run([given], steps=[step("fineweb_c4_filter")])["text"] == [f"{PROSE} That is all."]
+
+
+def test_the_sentences_languages_can_be_filtered_by():
+    steps = [
+        step("detect_lang_paragraph_enricher", model="langdetect"),
+        step("language_filter", keep_languages=["en"], key="language_id_paragraph_langdetect", threshold=0.5),
+    ]
+    assert run([PROSE, "?!"], steps=steps)["dropped_by"] == [None, "other_language"]
+
+
+def test_splitting_sentences_loses_no_word_and_agrees_with_counting_them():
+    rng = random.Random(0)
+    words = ["Go", "on.", "É.", "why?!", 'said."', "e.g.", "3.", "\n", "日本。", "(A)"]
+    texts = pa.array(
+        [" ".join(rng.choices(words, k=rng.randint(1, 12))) for _ in range(500)], pa.large_string()
+    )
+    split = parts.split_sentences(texts).to_pylist()
+    assert [" ".join(each).split() for each in split] == [text.split() for text in texts.to_pylist()]
+    assert [*map(len, split)] == parts.count_sentences(texts).tolist()
+
+
+def test_a_mangled_dclm_file_loads_or_is_refused_by_name(tmp_path):
+    rng, outcomes = random.Random(0), set()
+    steps = [
+        step("key_name_modifier"),
+        "commit",
+        step("exact_dedup", content_key="url", normalize="normalize_url"),
+    ]
+    steps += [
+        step("language_filter", keep_languages=["en"]),
+        step("substring_filter", banlist=["a"], exact_word=True),
+    ]
+    lines = dclm_file(tmp_path / "r.yaml", *steps).read_text().splitlines()
+    for _ in range(150):
+        mangled, at = [*lines], rng.randrange(len(lines))
+        odd = rng.choice(["[1]", "{a: b}", "null", "7", "x", "", "'", "[[]]"])
+        mangled[at] = rng.choice(["", rng.choice(lines), f"{lines[at].partition(':')[0]}: {odd}"])
+        (tmp_path / "r.yaml").write_text("\n".join(mangled))
+        try:
+            outcomes.add(bool(load_recipe(tmp_path / "r.yaml")))
+        except UsageError as error:
+            outcomes.add(str(error.subject).removeprefix("recipe "))
+    assert outcomes == {True, str(tmp_path / "r.yaml")}

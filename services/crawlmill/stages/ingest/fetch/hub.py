@@ -1,6 +1,5 @@
 """Lists a repository of the Hugging Face hub. Its files are then read as any on the web."""
 
-import os
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -8,8 +7,9 @@ from urllib.parse import unquote
 
 from fsspec.utils import glob_translate
 
-from crawlmill.core.errors import PassingSourceError, UsageError
+from crawlmill.core.errors import PassingSourceError, UsageError, summary_of
 from crawlmill.core.source import Listed
+from crawlmill.core.startup import quiet_hub
 from crawlmill.models.fetch import HUB_REFERENCE
 from crawlmill.stages.ingest.fetch.addresses import OUTSIDE, canonical, hub_address, is_allowed
 
@@ -24,7 +24,7 @@ def find(reference: str, allowed: tuple[str, ...]) -> Iterator[tuple[Listed, boo
     root = f"{hub_address()}/{match['dataset'] or ''}{match['repo']}/resolve/{revision}/"
     if not is_allowed(canonical(root), allowed):
         raise UsageError(reference, *OUTSIDE)
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    quiet_hub()
     from huggingface_hub import HfApi, hf_hub_url
 
     place: dict[str, Any] = {"repo_type": "dataset" if match["dataset"] else "model", "revision": revision}
@@ -34,7 +34,7 @@ def find(reference: str, allowed: tuple[str, ...]) -> Iterator[tuple[Listed, boo
         names = [entry.path for entry in tree if hasattr(entry, "size")]
     except Exception as error:  # the client's errors and its HTTP library's have no common base
         is_wrong = getattr(getattr(error, "response", None), "status_code", None) in (401, 403, 404)
-        cause = f"it cannot be listed ({str(error).strip().splitlines()[0]})"
+        cause = f"it cannot be listed ({summary_of(error)})"
         remedy = "Check the name and the network. A gated or private one needs HF_TOKEN."
         raise (UsageError if is_wrong else PassingSourceError)(reference, cause, remedy) from None
     matches = re.compile(glob_translate(path)).match

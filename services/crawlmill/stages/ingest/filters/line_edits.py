@@ -14,9 +14,8 @@ from crawlmill.stages.ingest.filters.settings import LineEditSettings
 from crawlmill.stages.ingest.filters.survivors import Survivors
 from crawlmill.text.buffers import Integers
 from crawlmill.text.counts import Counts, count, count_occurrences
-from crawlmill.text.lines import join_lines, split_lines, sum_by_text
+from crawlmill.text.lines import WHITESPACE, join_lines, split_lines, sum_by_text
 
-WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # the last is U+3000
 _NEVER = r"\b\B"
 
 

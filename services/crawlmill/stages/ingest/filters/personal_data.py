@@ -28,9 +28,8 @@ def masking(settings: PersonalDataSettings) -> Step:
     def masked_ip(match: re.Match[str]) -> str:
         with suppress(ValueError):
             address = ip_address(re.sub(r"\b0+(?=\d)", "", match[0]))
-            is_code = match[0].count(":") == 2 and not re.match(
-                r"(?i)(?:[23f]\w{3})::", match[0]
-            )  # as in a[1::2]
+            # A slice such as a[1::2] is a valid address too.
+            is_code = match[0].count(":") == 2 and not re.match(r"(?i)(?:[23f]\w{3})::", match[0])
             if settings.ip is not None and not (is_code or address.is_loopback or address.is_unspecified):
                 return settings.ip
         return match[0]

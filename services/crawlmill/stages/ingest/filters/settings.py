@@ -13,8 +13,8 @@ from pydantic import (
 )
 
 from crawlmill.core.settings import Settings, unless_default
+from crawlmill.models.fetch import BUILT_IN_DETECTOR
 
-BUILT_IN_DETECTOR = "resiliparse"
 FILE_ARGUMENTS = ("banlist_from_fname", "model_filename", "tokenizer_filename")  # of steps
 
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -34,7 +34,7 @@ _PROOF_PIECES = 8
 def plan(source: Source, cursor: Cursor, settings: ReadSettings) -> Iterator[Part]:
     with open_file(source) as file:
         is_streamed = is_capped(source.path)  # so no worker may enter it
-        start = START if len(cursor) == 1 else cursor  # that one counts rows
+        start = START if len(cursor) == 1 else cursor  # a cursor of one number counts rows
         if is_streamed:
             file.expect(range(start[0] if start else 0, source.size))
         reader = _Reader(source, file, start, settings)

@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from crawlmill.core.rows import STRING
 from crawlmill.models.classifier import Classifier
+from crawlmill.models.fetch import BUILT_IN_DETECTOR
 from crawlmill.models.load import load_classifier
 from crawlmill.models.ngram_model import load_perplexity
 from crawlmill.models.scorer import scorer_from
-from crawlmill.stages.ingest.filters.settings import BUILT_IN_DETECTOR
 from crawlmill.stages.ingest.filters.steps import parts
 from crawlmill.stages.ingest.filters.survivors import Step, Survivors
 from crawlmill.text.counts import count_occurrences

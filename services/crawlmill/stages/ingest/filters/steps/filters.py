@@ -54,10 +54,17 @@ def language_filter(
 ) -> Step:
     def apply(survivors: Survivors) -> None:
         found = _required(survivors, key)
-        fails = [not any(each.get(name, -1) > threshold for name in keep_languages) for each in found]
+        fails = [
+            not any(_certainty(each.get(name, -1)) > threshold for name in keep_languages) for each in found
+        ]
         survivors.drop_where("other_language", np.array(fails, bool), lambda place: str(found[place]))
 
     return apply
+
+
+def _certainty(found: Any) -> Any:
+    """Of a page, or the mean over its sentences."""
+    return found["average_probability"] if isinstance(found, dict) else found
 
 
 def quality_filter(

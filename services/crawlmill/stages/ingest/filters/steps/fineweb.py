@@ -11,14 +11,13 @@ import pyarrow.compute as pc
 
 from crawlmill.core.rows import STRING
 from crawlmill.stages.ingest.filters.heuristics import Heuristics, Rule, ngram_rules
-from crawlmill.stages.ingest.filters.line_edits import WHITESPACE
 from crawlmill.stages.ingest.filters.measures import Measures, share
 from crawlmill.stages.ingest.filters.settings import HeuristicSettings, Share
 from crawlmill.stages.ingest.filters.steps import parts
 from crawlmill.stages.ingest.filters.survivors import Step, Survivors
 from crawlmill.text.counts import count, count_occurrences
 from crawlmill.text.later_repeats import measure_later_repeats
-from crawlmill.text.lines import split_lines, sum_by_text
+from crawlmill.text.lines import WHITESPACE, split_lines, sum_by_text
 
 _GOPHER = HeuristicSettings()
 _POLICIES = (

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from pydantic import PositiveInt
 
 from crawlmill.stages.ingest.filters.cleanup import Cleanup
-from crawlmill.stages.ingest.filters.line_edits import WHITESPACE, LineEdits
+from crawlmill.stages.ingest.filters.line_edits import LineEdits
 from crawlmill.stages.ingest.filters.settings import CleanupSettings, LineEditSettings, Share
 from crawlmill.stages.ingest.filters.steps import parts
 from crawlmill.stages.ingest.filters.steps.parts import Location, Mask, edit, lines_where, matches
 from crawlmill.stages.ingest.filters.survivors import Step
 from crawlmill.text.counts import count
+from crawlmill.text.lines import WHITESPACE
 
 _NO_EDITS = {"max_uppercase": 1, "max_digits": 1, "min_line_words": 0, "max_removed_words": 1}
 _NO_WORDS = dict.fromkeys(["counter_words", "phrases_anywhere", "phrases_at_end", "phrases_at_start"], ())

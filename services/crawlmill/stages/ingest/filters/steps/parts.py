@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 from crawlmill.core.rows import STRING
 from crawlmill.models.fetch import fetch
 from crawlmill.stages.ingest.filters.heuristics import Heuristics, Rule
-from crawlmill.stages.ingest.filters.line_edits import WHITESPACE
 from crawlmill.stages.ingest.filters.lists import read_list
 from crawlmill.stages.ingest.filters.survivors import Step, Survivors
 from crawlmill.text.buffers import Integers
 from crawlmill.text.counts import count, count_occurrences
-from crawlmill.text.lines import join_lines, split_lines
-from crawlmill.text.repetition import count_segments
+from crawlmill.text.lines import WHITESPACE, join_lines, split_lines
+from crawlmill.text.repetition import count_unicode_words
 
 Splitter = Literal["fasttext", "uniseg", "split"]
 Location = Literal["any", "prefix", "suffix"]
@@ -117,12 +116,11 @@ def any_of(terms: Iterable[str], location: Location = "any", whole_words: bool =
 
 def count_words(texts: pa.Array, model: Splitter, ignore_punctuation: bool) -> Integers:
     if model == "uniseg":
-        return count_segments(texts, ignore_punctuation)
+        return count_unicode_words(texts, ignore_punctuation)
     if ignore_punctuation:
         return count(texts).plain_words
-    return count(texts).words + count_occurrences(texts, "\n") * (
-        model == "fasttext"
-    )  # its mark for each newline
+    # fastText adds a token for each newline.
+    return count(texts).words + count_occurrences(texts, "\n") * (model == "fasttext")
 
 
 def count_sentences(texts: pa.Array) -> Integers:

@@ -24,7 +24,7 @@ Outcome = tuple[float, int, int]
 """A rewrite's score, its tokens, and the tokens generated for it. An unusable one has none of its own."""
 
 
-class Sources:
+class Parents:
     """Random documents, or after a pilot mostly those that the guide expects most of."""
 
     def __init__(self, corpus: Corpus, wanted: Mixture, seed: int, is_guided: bool, is_skimmed: bool) -> None:

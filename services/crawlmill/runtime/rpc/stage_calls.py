@@ -25,7 +25,7 @@ _COLUMNS = {
 }
 
 
-class Answers:
+class StageCalls:
     def __init__(self, epoch: Epoch, workers: Workers) -> None:
         self._epoch, self._workers = epoch, workers
 
