@@ -231,5 +231,5 @@ def test_the_command(store, llm, tmp_path):
     done = command(
         "annotate", store, path, "--documents", "all", "--model", MODEL, "--llm", llm.url, status=1
     )
-    assert "Asked about 29 documents" in done.stdout
+    assert "Sent 29 documents" in done.stdout
     assert "1-7: it answered 400" in done.stderr

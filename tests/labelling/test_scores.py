@@ -74,5 +74,5 @@ def test_a_host_takes_its_own_score_or_its_parents(tmp_path, content):
     assert column(store, "host_score") == [0.5, 2, None]
     assert crawlmill.plan(store, tokens=1, mixture={"quality": {"column": "host_score"}}).cells
     table.write_text("site,rank\na.org,1\n")
-    with pytest.raises(UsageError, match="its columns are site, rank"):
+    with pytest.raises(UsageError, match="found: 'site', 'rank'"):
         crawlmill.label(store, hosts=table, name="other")

@@ -98,4 +98,5 @@ def test_one_tokenizer_never_stands_in_for_another(tmp_path, monkeypatch):
     with pytest.raises(CrawlmillError, match=r"get other/tokenizer\.json"):
         fetch("hf://owner/other/tokenizer.json")
     (tmp_path / "other").mkdir()
-    assert fetch("hf://owner/other") / "tokenizer.json" == tmp_path / "other/tokenizer.json"
+    (tmp_path / "other/tokenizer.json").write_text("{}")
+    assert fetch("hf://owner/other/tokenizer.json") == tmp_path / "other/tokenizer.json"
