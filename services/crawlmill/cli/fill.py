@@ -60,6 +60,9 @@ def run(
 
     Run again, it resumes, adds new inputs and skips finished ones.
     """
+    from crawlmill.runtime.spawning import spawn_early
+
+    spawn_early()  # it does its imports while this process does the next ones
     from crawlmill import api
     from crawlmill.cli.mix_tables import describe_dataset
     from crawlmill.cli.tables import print_summary

@@ -1,38 +1,25 @@
 """Supervised worker processes. One that dies is replaced, and its task runs again."""
 
 import logging
-import mmap
 import os
 import signal
-import socket
 import subprocess
-import sys
-import tempfile
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from queue import LifoQueue
 from typing import Any, cast
 
-from crawlmill.core.cache import cache_folder
 from crawlmill.core.errors import CrawlmillError
 from crawlmill.core.guard import CRASHED, NO_RECORD, TIMED_OUT
 from crawlmill.data.epochs import Epoch
 from crawlmill.runtime.channel import Channel
+from crawlmill.runtime.spawning import spawn
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 3  # for a death that no one record explains
 SILENT_SECONDS = 900.0  # after which a worker is taken to be stuck. The guard only counts CPU time.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
-# Each batch reuses the last one's memory, in huge pages, instead of faulting in new pages. It saves 8%.
-_KEEP_MEMORY = {
-    "ARROW_DEFAULT_MEMORY_POOL": "system",
-    "GLIBC_TUNABLES": ":".join(
-        f"glibc.malloc.{name}={value}"
-        for name, value in (("hugetlb", 1), ("mmap_threshold", 32 << 20), ("trim_threshold", 64 << 20))
-    ),
-}
 
 
 def usable_cores() -> int:
@@ -131,19 +118,6 @@ class _Worker:
         return cast(tuple[str, Any], reply)
 
     def start(self) -> None:
-        # A fresh interpreter, unlike multiprocessing, neither forks threads nor imports the caller's script.
-        ours, theirs = socket.socketpair()
-        with theirs, tempfile.TemporaryFile() as shared:
-            shared.write(NO_RECORD.to_bytes(8, signed=True))
-            shared.flush()
-            self._current_record = memoryview(mmap.mmap(shared.fileno(), 8)).cast("q")
-            self._channel = Channel(ours)
-            descriptors = theirs.fileno(), shared.fileno()
-            places = {"PYTHONPATH": os.pathsep.join(sys.path), "CRAWLMILL_CACHE": str(cache_folder())}
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "crawlmill.runtime.worker", *map(str, descriptors)],
-                stdin=subprocess.DEVNULL,
-                pass_fds=descriptors,
-                env=_KEEP_MEMORY | dict(os.environ) | _ONE_THREAD | places,
-                process_group=0,  # Ctrl-C goes to the parent alone
-            )
+        spawned = spawn()
+        self._process, self._current_record = spawned.process, spawned.current_record
+        self._channel = Channel(spawned.connection)
