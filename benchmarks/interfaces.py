@@ -40,12 +40,20 @@ def _line(work: str, seconds: list[float]) -> Line:
     )
 
 
-def _features(source: Input, store: str) -> dict[str, tuple[tuple[object, ...], Callable[[], object]]]:
-    """Each as a command's arguments, and as a call."""
+def _features(copies: int, folder: str) -> dict[str, tuple[tuple[object, ...], Callable[[], object]]]:
+    """Each as a command's arguments, and as a call. The later ones work on the pool of the JSONL, which keeps all."""
+    crawl, corpus, store = warc_files(copies).files, jsonl_files(copies).files, f"{folder}/corpus"
     url, whole = texts()[0][0], {"tokens": "1T", "allow_short": True}
     mix = "mix", store, "--tokens", "1T", "--allow-short"
     return {
-        "run": (("run", *source.files, "--store", store), partial(crawlmill.run, source.files, store)),
+        "run, WARC": (
+            ("run", *crawl, "--store", f"{folder}/crawl"),
+            partial(crawlmill.run, crawl, f"{folder}/crawl"),
+        ),
+        "run, JSONL": (
+            ("run", *corpus, "--store", store, "--recipe", "label-only"),
+            partial(crawlmill.run, corpus, store, recipe="label-only"),
+        ),
         "mix --dry-run": ((*mix, "--dry-run"), partial(crawlmill.plan, store, tokens="1T")),
         "mix": (
             (*mix, "--overwrite", "--format", "megatron"),
@@ -63,20 +71,24 @@ def _features(source: Input, store: str) -> dict[str, tuple[tuple[object, ...], 
     }
 
 
-def _timed(source: Input, is_command: bool) -> dict[str, float]:
+def _timed(copies: int, is_command: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory(dir=WORK) as store:
         return {
             name: run_command(CRAWLMILL, *arguments).wall if is_command else _seconds(call)
-            for name, (arguments, call) in _features(source, store).items()
+            for name, (arguments, call) in _features(copies, store).items()
         }
 
 
 def commands() -> Iterator[Line]:
     """Python's imports are not counted."""
-    sources = [*map(warc_files, COPIES)]
-    yield Line("The smaller input", "", sources[0].megabytes, " MB of HTML")
+    yield Line(
+        "The smaller inputs",
+        f"and {jsonl_files(1).megabytes:.1f} MB of text",
+        warc_files(1).megabytes,
+        " MB of HTML",
+    )
     for door, is_command in (("command line", True), ("Python", False)):
-        rounds = [[_timed(source, is_command) for _ in range(REPEATS)] for source in sources]
+        rounds = [[_timed(copies, is_command) for _ in range(REPEATS)] for copies in COPIES]
         for name in rounds[0][0]:
             yield _line(f"`{name}`, {door}", [min(each[name] for each in times) for times in rounds])
 

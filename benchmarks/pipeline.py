@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks import peers
 from benchmarks.inputs import Input, as_one_file, as_one_gzip_stream, jsonl_files, warc_files
 from benchmarks.measure import CRAWLMILL, WORK, Cost, Line, best_of, faster, run_command, run_into_new_store
@@ -54,22 +56,40 @@ def workers() -> Iterator[Line]:
         yield Line(f"2 workers against 1, {name}", figures, gain, "×", at_least=1.7)
 
 
+_SERIAL_SECONDS = """
+import os, sys, time, crawlmill.api
+from crawlmill.stages.mixer.writer import PoolWriter
+write, writing = PoolWriter._write, []
+def timed(*given):
+    started = time.thread_time()
+    write(*given)
+    writing.append(time.thread_time() - started)
+PoolWriter._write = timed
+crawlmill.run(sys.argv[2:], sys.argv[1], workers=1)
+print(time.thread_time(), sum(writing), sum(os.times()[:4]))
+"""
+
+
 def ceiling() -> Iterator[Line]:
-    """The main thread probes the filter, and decompresses a stream that cannot be entered midway."""
-    script = (
-        "import os, sys, time, crawlmill.api; before = time.thread_time();"
-        "crawlmill.run(sys.argv[2:], sys.argv[1], workers=1);"
-        "print(time.thread_time() - before, sum(os.times()[:4]) - before)"
-    )
-    texts = jsonl_files(COPIES)
-    sources = {"WARC": warc_files(COPIES), "JSONL": texts, "gzipped JSONL": as_one_gzip_stream(texts)}
-    for name, source in sources.items():
+    """One thread probes the filter, and decompresses a stream that cannot be entered midway. Another writes."""
+
+    def seconds(source: Input) -> np.ndarray:
         with tempfile.TemporaryDirectory(dir=WORK) as store:
-            output = run_command(sys.executable, "-c", script, store, *source.files).output
-        serial, total = map(float, output.split())
-        figures = f"its main thread takes {serial:.1f} of {total:.1f} CPU s"
+            return np.array(
+                run_command(sys.executable, "-c", _SERIAL_SECONDS, store, *source.files).output.split(), float
+            )
+
+    texts, start = jsonl_files(COPIES), seconds(warc_files(1, TINY))
+    sources = {"WARC": warc_files(2 * COPIES), "JSONL": texts, "gzipped JSONL": as_one_gzip_stream(texts)}
+    for name, source in sources.items():
+        main, writer, total = seconds(source) - start
+        figures = f"of {total:.1f} CPU s, its main thread takes {main:.2f} and its writer {writer:.2f}"
         yield Line(
-            f"The most cores that one `run` could use, {name}", figures, total / serial, "", at_least=64
+            f"The most cores that one `run` could use, {name}",
+            figures,
+            total / max(main, writer),
+            "",
+            at_least=64,
         )
 
 

@@ -91,11 +91,11 @@ def sign_drops(rows: pa.Table, section: str) -> pa.Table:
     return _with_column(rows, ROW_SCHEMA.field("dropped_in"), signed)
 
 
-def complete(rows: pa.Table) -> pa.Table:
-    """The rows as the pool holds them, with nulls for the columns that no stage set."""
+def complete(rows: pa.Table, schema: pa.Schema = ROW_SCHEMA) -> pa.Table:
+    """With nulls for the columns that no stage set."""
     given = set(rows.column_names)
-    columns = [rows[f.name] if f.name in given else pa.nulls(len(rows), f.type) for f in ROW_SCHEMA]
-    return pa.Table.from_arrays(columns, schema=ROW_SCHEMA)
+    columns = [rows[f.name] if f.name in given else pa.nulls(len(rows), f.type) for f in schema]
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 def with_extras(extras: pa.Array, columns: Mapping[str, pa.Array | list[Any]]) -> pa.Array:

@@ -88,10 +88,9 @@ def fill_pool(
         else:
             batches = read_batches(marks(), epoch, workers, outcome.errors, limit, for_dedup=True)
         for stretch in _between_commits(batches):
-            deduped = (replace(b, rows=dedup(b.rows, prepared)) if dedup else b for b, prepared in stretch)
             written = pool.marks
             with closing(PoolWriter(pool, LOCAL)) as writer:
-                for batch in _labelled(deduped, epoch, workers):
+                for batch in _finished(stretch, dedup, epoch, workers):
                     writer.add(batch.rows)
                     for mark in (*batch.earlier, batch.mark):
                         on_work(work_done(mark) - work_done(outcome.marks[mark.source.id]))
@@ -178,10 +177,13 @@ def _between_commits(batches: Iterator[Ingested]) -> Iterator[Iterator[Ingested]
         seconds = max(min(2 * seconds, LONGEST_COMMIT_SECONDS), 10 * (time.monotonic() - stretch_ended))
 
 
-def _labelled(batches: Iterable[Batch], epoch: Epoch, workers: Workers) -> Iterator[Batch]:
+def _finished(
+    batches: Iterable[Ingested], dedup: Dedup | None, epoch: Epoch, workers: Workers
+) -> Iterator[Batch]:
     sent: deque[tuple[Batch, Future[pa.Table]]] = deque()
-    for batch in batches:
-        sent.append((batch, workers.submit(epoch, "label", batch.rows, ("quality", "domains", "tokenizer"))))
+    for batch, prepared in batches:
+        admitted = dedup.admit(batch.rows, prepared) if dedup else (batch.rows, None)
+        sent.append((batch, workers.submit(epoch, "finish", *admitted)))
         while sent and (sent[0][1].done() or len(sent) > 3 * workers.count):
             oldest, rows = sent.popleft()
             yield replace(oldest, rows=rows.result())

@@ -18,7 +18,7 @@ from crawlmill.data.rewrite_files import rewrite_file
 from crawlmill.models.language import warn_of_other_language
 from crawlmill.recipe import Recipe, check_models
 from crawlmill.runtime.isolate import apply_isolated
-from crawlmill.stages.dedup.stage import Fingerprints, fingerprint
+from crawlmill.stages.dedup.stage import Fingerprints, Sightings, fingerprint, remove_seen
 from crawlmill.stages.domains.stage import build_domains
 from crawlmill.stages.ingest.filters.stage import build_filters
 from crawlmill.stages.ingest.readers.read import Part, Piece, plan, read
@@ -104,6 +104,12 @@ class Tasks:
         for section in sections:
             rows = self._apply(guard, rows, section)
         return rows
+
+    def finish(self, guard: Guard, rows: pa.Table, sightings: Sightings | None) -> pa.Table:
+        """All that follows dedup's filter in `run`."""
+        if sightings and self._recipe.dedup:
+            rows = remove_seen(rows, sightings, self._recipe.dedup)
+        return self.label(guard, rows, ("quality", "domains", "tokenizer"))
 
     def fill_orders(self, _guard: Guard, store: str, thorough: bool) -> list[OrderReport]:
         from crawlmill.data.filling import fill_orders

@@ -7,6 +7,7 @@ import socket
 import sys
 import traceback
 from contextlib import suppress
+from typing import Any
 
 from crawlmill.core.errors import CrawlmillError
 from crawlmill.core.guard import Guard
@@ -29,8 +30,10 @@ def serve(channel: Channel, current_record: memoryview) -> None:
     logging.getLogger("crawlmill").addHandler(_LogToParent(channel))
     logging.getLogger("crawlmill").setLevel(logging.INFO)
     recent: dict[str, Tasks] = {}
+    epoch: Any = None
     while True:
-        epoch, name, arguments, blamed = channel.receive()
+        other_epoch, name, arguments, blamed = channel.receive()
+        epoch = other_epoch or epoch
         try:
             tasks = recent.pop(epoch.digest, None) or Tasks(epoch)
             # Two recipes alternate while one replaces the other. More would hold too many models.

@@ -68,13 +68,14 @@ class _Worker:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._retired = False
+        self._last_digest = ""
 
     def run(self, epoch: Epoch, task: str, arguments: tuple[object, ...]) -> Any:
         blamed: dict[int, str] = {}
         deaths: Counter[int] = Counter()
         while not self._retired:
             try:
-                kind, value = self._exchange((epoch, task, arguments, blamed))
+                kind, value = self._exchange(epoch, task, arguments, blamed)
             except (EOFError, ConnectionError, TimeoutError):
                 if self._process:
                     self._process.kill()
@@ -108,11 +109,13 @@ class _Worker:
             self._channel.close()
         return process.wait()
 
-    def _exchange(self, request: tuple[Any, ...]) -> tuple[str, Any]:
+    def _exchange(self, epoch: Epoch, task: str, *details: object) -> tuple[str, Any]:
         if self._process is None:
             self.start()
-        self._channel.set_timeout(None if request[1] == "fill_orders" else SILENT_SECONDS)
-        self._channel.send(request)
+        self._channel.set_timeout(None if task == "fill_orders" else SILENT_SECONDS)
+        # Sending the recipe again would take longer than a small task does.
+        self._channel.send((None if epoch.digest == self._last_digest else epoch, task, *details))
+        self._last_digest = epoch.digest
         while (reply := self._channel.receive())[0] == "log":
             log.log(*reply[1])
         return cast(tuple[str, Any], reply)
@@ -120,4 +123,4 @@ class _Worker:
     def start(self) -> None:
         spawned = spawn()
         self._process, self._current_record = spawned.process, spawned.current_record
-        self._channel = Channel(spawned.connection)
+        self._channel, self._last_digest = Channel(spawned.connection), ""

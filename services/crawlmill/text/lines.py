@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from crawlmill.text.buffers import Integers, buffers, from_buffers
 from crawlmill.text.scan import NEWLINE
 
+WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # the last is U+3000
+
 
 def split_lines(texts: pa.Array) -> tuple[pa.Array, Integers]:
     """The lines and `firsts`. Each line keeps its newline, so no text is copied."""
@@ -28,6 +30,3 @@ def sum_by_text(values: Integers | NDArray[np.bool_], firsts: Integers) -> Integ
 
 def _running_total(values: Integers | NDArray[np.bool_]) -> Integers:
     return np.concatenate([[0], np.cumsum(values)])
-
-
-WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # the last is U+3000

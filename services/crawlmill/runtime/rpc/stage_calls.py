@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawlmill.core.errors import UsageError
-from crawlmill.core.rows import RECORD_SCHEMA, STRING, as_ipc, complete
+from crawlmill.core.rows import RECORD_SCHEMA, ROW_SCHEMA, STRING, as_ipc, complete
 from crawlmill.data.epochs import Epoch
 from crawlmill.runtime.stream.roles.dedup import Shard
 from crawlmill.runtime.workers import Workers
@@ -68,9 +68,8 @@ class StageCalls:
             )
 
     def _apply(self, rows: pa.Table, section: str) -> pa.Table:
-        return complete(self._workers.submit(self._epoch, "label", rows, [section]).result()).select(
-            _COLUMNS[section]
-        )
+        labelled = self._workers.submit(self._epoch, "label", rows, [section]).result()
+        return complete(labelled, pa.schema(map(ROW_SCHEMA.field, _COLUMNS[section])))
 
 
 def read_table(content: bytes) -> pa.Table:
@@ -92,7 +91,7 @@ def _as_records(given: pa.Table, limit: int) -> pa.Table:
     columns = {"text": _column(given, "text").fill_null(""), "url": _column(given, "url")}
     if (pc.max(pc.binary_length(columns["text"])).as_py() or 0) > limit:
         raise UsageError("text", f"one is longer than {limit:,} bytes", "Split it.")
-    return pa.table([columns.get(f.name, pa.nulls(len(given), f.type)) for f in RECORD_SCHEMA], RECORD_SCHEMA)
+    return complete(pa.table(columns), RECORD_SCHEMA)
 
 
 def _column(given: pa.Table, name: str, kind: pa.DataType = STRING) -> pa.Array:

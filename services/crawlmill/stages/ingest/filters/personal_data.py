@@ -4,14 +4,16 @@ import re
 from contextlib import suppress
 from ipaddress import ip_address
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawlmill.core.rows import STRING
 from crawlmill.stages.ingest.filters.settings import PersonalDataSettings
 from crawlmill.stages.ingest.filters.survivors import Step, Survivors
+from crawlmill.text.lines import join_lines, split_lines
 
-# Arrow finds the few texts that may hold one, and Python, which can look around, edits those.
+# Arrow finds the few lines that may hold one, and Python, which can look around, edits those.
 _SUSPECT = r"@[^\s@]+\.|\d\.\d+\.\d+\.\d|[0-9a-fA-F]:[0-9a-fA-F]*:[0-9a-fA-F]*:|[0-9a-fA-F]{4}::[0-9a-fA-F]"
 _LETTERS = "0-9A-Za-zÀ-ӿ"  # not those of scripts without spaces, whose sentences run up to an address
 _NAME = f"[{_LETTERS}_.%+'-]"
@@ -39,12 +41,17 @@ def masking(settings: PersonalDataSettings) -> Step:
             match[0] if settings.email is None else match[0].removesuffix(match["address"]) + settings.email
         )
 
-    def masked(text: str) -> str:
-        return _IP.sub(masked_ip, _EMAIL.sub(masked_email, text))
+    def masked(line: str) -> str:
+        return _IP.sub(masked_ip, _EMAIL.sub(masked_email, line))
 
     def apply(survivors: Survivors) -> None:
         if (suspect := pc.match_substring_regex(survivors.texts, _SUSPECT)).true_count:
-            edited = pa.array(map(masked, survivors.texts.filter(suspect).to_pylist()), STRING)
-            survivors.texts = pc.replace_with_mask(survivors.texts, suspect, edited)
+            lines, firsts = split_lines(survivors.texts.filter(suspect))
+            holds_one = pc.match_substring_regex(lines, _SUSPECT)
+            edited = pa.array(map(masked, lines.filter(holds_one).to_pylist()), STRING)
+            texts = join_lines(
+                pc.replace_with_mask(lines, holds_one, edited), firsts, np.ones(len(lines), np.bool_)
+            )
+            survivors.texts = pc.replace_with_mask(survivors.texts, suspect, texts)
 
     return apply

@@ -1,5 +1,6 @@
 """From a page's HTML to its main text."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from resiliparse.parse.html import HTMLTree
 _BARE: dict[str, Any] = {"alt_texts": False, "list_bullets": False, "comments": False}
 _FEWEST_CHARACTERS = 400  # with less, Resiliparse has most likely taken the content for a menu
 _PROSE_LINE = 70  # characters
+_PROSE = re.compile(rf"^.{{{_PROSE_LINE}}}", re.MULTILINE)
 _HEADINGS = 2  # lines that stay before the first of prose
 
 
@@ -26,10 +28,14 @@ def _tuned(html: str) -> str:
 
 def _without_margins(text: str) -> str:
     """Short lines around the prose are mostly links and bylines. Where they are a quarter of it, they are content."""
-    lines = text.split("\n")
-    if not (prose := [number for number, line in enumerate(lines) if len(line) >= _PROSE_LINE]):
+    if not (first := _PROSE.search(text)):
         return text
-    core = "\n".join(lines[max(prose[0] - _HEADINGS, 0) : prose[-1] + 1]).lstrip("\n")
+    start, stop = first.start(), len(text)
+    for _ in range(_HEADINGS):
+        start = text.rfind("\n", 0, max(start - 1, 0)) + 1
+    while stop - (before := text.rfind("\n", 0, stop)) <= _PROSE_LINE:
+        stop = before
+    core = text[start:stop].lstrip("\n")
     return core if 4 * len(core) > 3 * len(text) else text
 
 
