@@ -1,9 +1,11 @@
 """Turns an archive's records into rows, with the main text of their pages."""
 
+import html
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
 import orjson
 from resiliparse.parse.html import HTMLTree
@@ -12,15 +14,18 @@ from crawlmill.core.guard import Guard
 from crawlmill.stages.ingest.readers import http, parts
 from crawlmill.stages.ingest.readers.extractors import EXTRACTORS
 from crawlmill.stages.ingest.readers.rows import DropError, Flaw, Row, bare_url, blank, parse_date, too_large
-from crawlmill.stages.ingest.readers.settings import ReadSettings
+from crawlmill.stages.ingest.readers.settings import ReadSettings, SkimmingSettings
 from crawlmill.stages.ingest.readers.stream import Record
 from crawlmill.text import nesting
+from crawlmill.text.skimming import text_lacking, word_keys
 
 _HTML_TYPES = ("text/html", "application/xhtml")
 _VAGUE_TYPES = re.compile(r"[^/]*$|\*/\*|unknown/|(?:text|application)/(?:xml|octet-stream|http|unknown)")
 _HTML_OPENING = re.compile(rb"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 _ANY_TAG = re.compile(rb"\s*<[^?]")
 _PROBE = "crawlmill-probe"
+_SAMPLE_BYTES = 2000
+_word_keys = cache(word_keys)
 
 
 @dataclass(slots=True)
@@ -112,6 +117,12 @@ def _text(page: _Page, settings: ReadSettings, guard: Guard, number: int) -> str
         raise DropError(*page.flaw)
     if number in guard.blamed:
         raise DropError(guard.blamed[number], "the parser did not finish this page")
+    if (
+        page.is_html
+        and isinstance(settings, SkimmingSettings)
+        and (sample := _hopeless_sample(page, settings))
+    ):
+        return sample
     with guard.watch(number, settings.page_cpu_seconds):
         try:
             text = page.body.decode() if page.strict_utf8 else http.decode_text(page.body, page.content_type)
@@ -127,6 +138,19 @@ def _text(page: _Page, settings: ReadSettings, guard: Guard, number: int) -> str
     if flaw := blank(text):
         raise DropError(*flaw)
     return text
+
+
+def _hopeless_sample(page: _Page, settings: SkimmingSettings) -> str:
+    """Some of a page's words, if it has much text but too few stop words to pass, whatever its main text is.
+
+    That spares parsing many pages in other languages. The filters drop the sample, and name its language.
+    """
+    text = text_lacking(page.body, _word_keys(settings.needed_words), settings.needed_count)
+    if len(text) < _SAMPLE_BYTES // 2:
+        return ""
+    start = max(len(text) - _SAMPLE_BYTES, 0) // 2
+    whole_words = text[start : start + _SAMPLE_BYTES].partition(b" ")[2].rpartition(b" ")[0]
+    return html.unescape(http.decode_text(whole_words, page.content_type))
 
 
 def _depth_at_end(opening: bytes) -> float:

@@ -24,3 +24,10 @@ class ReadSettings(Settings):
     dclm_defects: bool = Field(
         False, description="As DCLM does, parse every response as HTML and drop those that are not UTF-8."
     )
+
+
+class SkimmingSettings(ReadSettings):
+    """For a reader whose filters drop any text that has fewer than so many of these words."""
+
+    needed_words: tuple[str, ...]
+    needed_count: int
