@@ -12,7 +12,7 @@ demo: $(BIN)/crawlmill
 SLOW := tests/stream tests/runtime tests/rewriting tests/labelling tests/kubernetes tests/training
 OTHERS := $(filter-out $(SLOW) tests/vllm tests/cluster tests/servers %__pycache__,$(patsubst %/,%,$(wildcard tests/*/ tests/test_*)))
 
-test: lint kernels .tools/installed
+test: .venv/kenlm lint kernels .tools/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(SLOW) $(OTHERS)
 
 # Compiled once here, rather than by every test process at the same time.
@@ -63,7 +63,12 @@ $(BIN)/crawlmill:
 
 .venv/installed: pyproject.toml | $(BIN)/crawlmill
 	$(BIN)/python -m pip install --quiet uv
-	$(INSTALL) --editable '.[distill,kenlm,neural,operator,regmix,services,trafilatura]' --group dev
+	$(INSTALL) --editable '.[distill,neural,operator,regmix,services,trafilatura]' --group dev
+	touch $@
+
+# By itself, since it compiles for a minute, in which the other targets can go on.
+.venv/kenlm: .venv/installed
+	$(INSTALL) kenlm sentencepiece
 	touch $@
 
 # The servers and clients that the tests run against. Maven brings Java with it.
