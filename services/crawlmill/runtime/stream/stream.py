@@ -11,11 +11,14 @@ from kafka.errors import InvalidReplicationFactorError, KafkaError
 
 from crawlmill.core.store import PathName, Store
 from crawlmill.runtime.stream.broker import Broker
+from crawlmill.runtime.stream.decoders import compile_decoders_in_turn
 from crawlmill.runtime.stream.layout import Layout, read_layout, settle_layout
 from crawlmill.runtime.stream.ledger import Ledger
 from crawlmill.runtime.stream.topics import Topics, reaching
 
 _START_SECONDS = 120.0
+
+compile_decoders_in_turn()  # every client of ours comes from a stream
 
 
 @dataclass(frozen=True)
