@@ -3,7 +3,7 @@ BIN := .venv/bin
 # uv installs no bytecode, so with this set every process would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test kernels test-kafka test-vllm test-cluster storm lint bench protos crds
+.PHONY: demo test test-long kernels test-kafka test-vllm test-cluster storm lint bench protos crds
 
 demo: $(BIN)/crawlmill
 	$(BIN)/crawlmill demo
@@ -11,9 +11,14 @@ demo: $(BIN)/crawlmill
 # The slowest folders come first, so that no process is left to finish them alone.
 SLOW := tests/stream tests/runtime tests/rewriting tests/labelling tests/kubernetes tests/training
 OTHERS := $(filter-out $(SLOW) tests/vllm tests/cluster tests/servers %__pycache__,$(patsubst %/,%,$(wildcard tests/*/ tests/test_*)))
+LONG := $(shell grep ^tests tests/long.txt)
 
 test: .venv/kenlm lint kernels .tools/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(SLOW) $(OTHERS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(SLOW) $(OTHERS) \
+		$(foreach test,$(LONG),--deselect '$(test)')
+
+test-long: kernels .tools/installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 $(foreach test,$(LONG),'$(test)')
 
 # Compiled once here, rather than by every test process at the same time.
 kernels: .venv/installed

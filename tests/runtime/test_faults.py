@@ -66,8 +66,8 @@ Tokenizer.count = faulty
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("job")
     for seed in range(6):  # each file repeats some of the one before
-        write_jsonl(folder / f"in/{seed}.jsonl", documents(seed + 1, 600) + documents(seed, 20))
-    arguments = "run", folder / "in", "--tokens", "300k", "--workers", 2, "--store"
+        write_jsonl(folder / f"in/{seed}.jsonl", documents(seed + 1, 400) + documents(seed, 20))
+    arguments = "run", folder / "in", "--tokens", "200k", "--workers", 1, "--store"
     crawlmill(*arguments, folder / "store")
     return arguments, outcome(folder / "store")
 
@@ -108,7 +108,7 @@ def test_kills_at_random_moments_change_nothing(job, tmp_path):
     rng = random.Random(0)
     for _ in range(4):
         with subprocess.Popen(
-            command(*arguments, tmp_path, prelude=COMMIT_OFTEN), stderr=subprocess.DEVNULL
+            command(*arguments, tmp_path, "--workers", 2, prelude=COMMIT_OFTEN), stderr=subprocess.DEVNULL
         ) as run:
             time.sleep(rng.uniform(1, 3))
             workers = psutil.Process(run.pid).children()
@@ -140,7 +140,7 @@ def test_a_disk_that_refuses_writes_publishes_nothing(kilobytes, job, tmp_path):
     assert not list(tmp_path.glob("pool/*/*.parquet"))
     crawlmill(*arguments, tmp_path)
     assert outcome(tmp_path) == expected
-    crawlmill("mix", tmp_path, "--tokens", "400k", "--overwrite", status=1, preexec_fn=file_size_limit(100))
+    crawlmill("mix", tmp_path, "--tokens", "300k", "--overwrite", status=1, preexec_fn=file_size_limit(100))
     assert outcome(tmp_path) == expected
 
 

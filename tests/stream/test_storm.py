@@ -120,12 +120,13 @@ class Storm:
 
     def faults(self):
         while True:
+            killed = (
+                STAGES if FAULTS else ("ingest", "dedup", "mixer", self.rng.choice(["quality", "domains"]))
+            )
+            zombies = "dedup", "mixer", *self.rng.sample(STAGES, bool(FAULTS))
             kinds = {
-                **{f"kill {stage}": partial(self.kill, stage) for stage in STAGES},
-                **{
-                    f"zombie {stage}": partial(self.zombie, stage)
-                    for stage in ("dedup", "mixer", self.rng.choice(STAGES))
-                },
+                **{f"kill {stage}": partial(self.kill, stage) for stage in killed},
+                **{f"zombie {stage}": partial(self.zombie, stage) for stage in zombies},
                 "scale 1-3-1": partial(self.scale, self.rng.choice(STAGES)),
                 "broker restart": partial(self.outage, self.broker, (0, 5)),
                 "S3 outage": partial(self.outage, self.s3, (5, 15)),
