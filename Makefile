@@ -9,7 +9,8 @@ demo: $(BIN)/crawlmill
 	$(BIN)/crawlmill demo
 
 # The slowest folders come first, so that no process is left to finish them alone.
-SLOW := tests/stream tests/runtime tests/rewriting tests/labelling tests/kubernetes tests/training
+SLOW := tests/stream tests/runtime tests/rewriting tests/labelling tests/kubernetes tests/training tests/test_manual.py \
+	tests/jobs tests/cli
 OTHERS := $(filter-out $(SLOW) tests/vllm tests/cluster tests/servers %__pycache__,$(patsubst %/,%,$(wildcard tests/*/ tests/test_*)))
 LONG := $(shell grep ^tests tests/long.txt)
 

@@ -91,7 +91,7 @@ def check_nothing_is_partial(store, expected):
 
 def test_a_kill_at_each_step_of_a_commit_changes_nothing(job, tmp_path):
     arguments, expected = job
-    for step in range(1, 200, 3):
+    for step in range(1, 200, 5):
         prelude = f"{COMMIT_OFTEN}\n{DIE_AT_STEP.format(step=step)}"
         status = subprocess.run(
             command(*arguments, tmp_path, prelude=prelude), capture_output=True

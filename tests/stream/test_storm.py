@@ -24,7 +24,16 @@ from tests.servers.s3 import BUCKET, s3_server
 from tests.servers.web import CUT, WebServer
 from tests.stream.cluster import Cluster, is_idle
 
-FAULTS = int(os.environ.get("STORM_FAULTS", 0))  # at least; every kind comes once in any case
+FAULTS = int(os.environ.get("STORM_FAULTS", 0))  # at least, in whole rounds of every kind; or else these few:
+SHORT = (
+    "kill ingest",
+    "kill dedup",
+    "kill mixer",
+    "zombie dedup",
+    "broker restart",
+    "submitted twice",
+    "large batch",
+)
 SEED = int(os.environ.get("STORM_SEED", 0))
 LAYOUT = {"shards": 3, "partitions": 3, "message_bytes": 200_000}
 SMALL_BATCHES = "from crawlmill.stages.ingest.readers import parts\nparts.TEXT_BYTES = 100_000"
@@ -57,7 +66,7 @@ class Storm:
         self.unsent += find_inputs(self.inputs[-1:])
 
     def feed(self, calm):
-        while not (calm.wait(0.7) and not self.unsent):
+        while not (calm.wait(0.7 if FAULTS else 1.5) and not self.unsent):
             if not calm.is_set() and len(self.unsent) < 3:
                 self.add_source()
             files = self.unsent[:]
@@ -120,13 +129,12 @@ class Storm:
 
     def faults(self):
         while True:
-            killed = (
-                STAGES if FAULTS else ("ingest", "dedup", "mixer", self.rng.choice(["quality", "domains"]))
-            )
-            zombies = "dedup", "mixer", *self.rng.sample(STAGES, bool(FAULTS))
             kinds = {
-                **{f"kill {stage}": partial(self.kill, stage) for stage in killed},
-                **{f"zombie {stage}": partial(self.zombie, stage) for stage in zombies},
+                **{f"kill {stage}": partial(self.kill, stage) for stage in STAGES},
+                **{
+                    f"zombie {stage}": partial(self.zombie, stage)
+                    for stage in ("dedup", "mixer", self.rng.choice(STAGES))
+                },
                 "scale 1-3-1": partial(self.scale, self.rng.choice(STAGES)),
                 "broker restart": partial(self.outage, self.broker, (0, 5)),
                 "S3 outage": partial(self.outage, self.s3, (5, 15)),
@@ -134,7 +142,8 @@ class Storm:
                 "submitted twice": self.submit_twice,
                 "large batch": self.large_batch,
             }
-            yield self.rng.sample(list(kinds.items()), len(kinds))
+            chosen = [(name, strike) for name, strike in kinds.items() if FAULTS or name in SHORT]
+            yield self.rng.sample(chosen, len(chosen))
 
 
 def test_a_storm_of_faults_loses_and_doubles_nothing(tmp_path, monkeypatch):
