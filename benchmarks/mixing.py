@@ -134,7 +134,7 @@ def report() -> Iterator[Line]:
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         _fill(folder, _made_up_rows())
         cost = run_command(CRAWLMILL, "report", folder)
-        size = Path(cost.output).stat().st_size / 1e6
+        size = Path(cost.output.strip()).stat().st_size / 1e6
     figures = f"wall time; {cost.cpu:.1f} s of CPU time, {cost.megabytes:.0f} MB"
     yield Line(f"A report on {PLANNED_ROWS:,} rows", figures, cost.wall, " s", at_most=30)
     yield Line("Its size", "", size, " MB", at_most=10)
