@@ -3,7 +3,7 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -136,14 +136,16 @@ def quality(
     """Train a fastText quality model by DCLM's recipe."""
     from crawlmill import labelling
 
-    options: dict[str, Any] = {
-        "examples": examples,
-        "seed": seed,
-        "workers": workers,
-        "cut_negatives": cut_negatives,
-    }
     report = labelling.distill_quality(
-        store, positives, output, rewrites=rewrites, overwrite=overwrite, **options
+        store,
+        positives,
+        output,
+        examples=examples,
+        seed=seed,
+        workers=workers,
+        cut_negatives=cut_negatives,
+        rewrites=rewrites,
+        overwrite=overwrite,
     )
     if json:
         print_json(report)

@@ -49,3 +49,7 @@ def install_steps(folder, monkeypatch):
     )
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+
+
+def step(func, **arguments):
+    return {"func": func, **arguments}

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64_intdigest
 
+from crawlmill.data.lots import is_among
 from crawlmill.stages.ingest.filters.lists import entries_of
 from crawlmill.stages.ingest.filters.settings import UrlSettings
 from crawlmill.stages.ingest.filters.survivors import Step, Survivors
@@ -41,8 +42,7 @@ def domain_rule(
             authorities(survivors.urls if keeps_case else pc.utf8_lower(survivors.urls)).to_pylist()
         )
         names = [(place, name) for place, authority in given if authority for name in names_of(authority)]
-        hashes = _hashes(name for _, name in names)
-        listed = np.flatnonzero(domains.take(domains.searchsorted(hashes), mode="clip") == hashes)
+        listed = np.flatnonzero(is_among(_hashes(name for _, name in names), domains))
         survivors.drop("banned_domain", {names[index][0]: f"{names[index][1]} is listed" for index in listed})
 
     return apply if len(domains) else lambda _: None
