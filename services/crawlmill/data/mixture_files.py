@@ -12,7 +12,7 @@ from typing import Any
 from crawlmill.core.errors import UsageError
 from crawlmill.core.settings import merge, nest, suggestion
 from crawlmill.core.store import PathName, Store
-from crawlmill.core.yaml_text import parse_yaml, reporting_yaml_errors
+from crawlmill.core.yaml_text import MOST_YAML_BYTES, parse_yaml, reporting_yaml_errors
 from crawlmill.data.mixture import FROM_THE_POOL, Mixture, spelt_out
 from crawlmill.data.published import NAMES
 
@@ -79,7 +79,8 @@ def _parse(path: Path, name: str) -> Any:
 def _content(path: Path) -> bytes:
     """A search leaves its mixture in the store, which may be on S3."""
     if path.parts[:1] != ("s3:",):
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(10 * MOST_YAML_BYTES)  # JSON may be longer than YAML; what is cut is refused
     return Store.at(f"s3://{'/'.join(path.parts[1:-1])}").files.read(path.name)
 
 

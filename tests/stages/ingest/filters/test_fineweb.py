@@ -1,4 +1,3 @@
-
 import pytest
 
 from tests.stages.ingest.filters.support import PROSE, run, step
