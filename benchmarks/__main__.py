@@ -7,7 +7,19 @@ from benchmarks.measure import QUIET, WORK
 
 os.environ.update(QUIET)  # before the libraries start their threads
 
-from benchmarks import domains, interfaces, llm, mixing, pipeline, recipes, regmix, services, stages, training
+from benchmarks import (
+    domains,
+    extraction,
+    interfaces,
+    llm,
+    mixing,
+    pipeline,
+    recipes,
+    regmix,
+    services,
+    stages,
+    training,
+)
 
 GROUPS = {
     group.__name__: group
@@ -19,7 +31,7 @@ GROUPS = {
         stages.quality,
         recipes.recipes,
         recipes.readers,
-        recipes.extraction,
+        extraction.extraction,
         pipeline.workers,
         pipeline.ceiling,
         pipeline.memory,

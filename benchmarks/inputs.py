@@ -40,11 +40,15 @@ class Input:
     megabytes: float  # of HTML or of text
 
 
-@cache
 def pages() -> list[Document]:
+    return pages_in(WARCS)
+
+
+@cache
+def pages_in(archives: str) -> list[Document]:
     return [
         (record.headers["WARC-Target-URI"], record.reader.read())
-        for path in find_files([WARCS])
+        for path in find_files([archives])
         for record in ArchiveIterator(str(path), WarcRecordType.response, auto_decode="all")
     ]
 

@@ -1,28 +1,23 @@
-"""The built-in recipes' filters, the readers, and the extractors."""
+"""The built-in recipes' filters, and the readers."""
 
 import csv
 import json
-import re
 import shutil
-import time
-import zlib
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from urllib.parse import urlsplit
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks import peers
-from benchmarks.inputs import DATA, Input, jsonl_files, megabytes, pages
+from benchmarks.inputs import Input, jsonl_files, pages
 from benchmarks.measure import WORK, Line, cpu_seconds, faster
 from benchmarks.stages import apply_to, batches_of
 from crawlmill.recipe import load_recipe
 from crawlmill.stages.ingest.filters.stage import build_filters
 from crawlmill.stages.ingest.readers.extractors import EXTRACTORS
-from crawlmill.stages.ingest.readers.http import decode_text
+from crawlmill.stages.ingest.readers.http import as_utf8
 
 _SECTIONS = ("urls", "explicit", "cleanup", "language", "heuristics", "line_edits")
 _TEXT_RULES_ONLY = {
@@ -32,7 +27,7 @@ _TEXT_RULES_ONLY = {
 
 def recipes() -> Iterator[Line]:
     """On the text of real pages, which no filter has seen."""
-    texts = filter(str.strip, (EXTRACTORS["dclm"](decode_text(html, "")) for _, html in pages()))
+    texts = filter(str.strip, (EXTRACTORS["dclm"](as_utf8(html, "")) for _, html in pages()))
     (file := WORK / "pages.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     batches, theirs = batches_of(Input([file], 0)), {}
     size = sum(rows["text"].nbytes for rows in batches) / 1e6
@@ -84,43 +79,3 @@ def readers() -> Iterator[Line]:
             source.megabytes / cpu_seconds(partial(batches_of, Input([path], 0))),
             "MB/s",
         )
-
-
-def _shingles(text: str) -> Counter:
-    words = re.findall(r"\w+", text)
-    return Counter(zip(words, words[1:], words[2:], words[3:], strict=False))
-
-
-def _f1(text: str, reference: str) -> float:
-    ours, wanted = _shingles(text), _shingles(reference)
-    return 2 * (ours & wanted).total() / (ours.total() + wanted.total()) if ours or wanted else 1
-
-
-def extraction() -> Iterator[Line]:
-    """F1 of word 4-grams, on the half of the hosts that the extractor was not tuned on."""
-    rows = map(json.loads, pa.input_stream(DATA / "crawl/pages.jsonl.gz").read().splitlines())
-    known = {row["url"]: row.get("main_text") for row in rows}
-    held = [
-        (decode_text(html, ""), known[url])
-        for url, html in pages()
-        if known.get(url) and zlib.crc32(urlsplit(url).netloc.encode()) % 2
-    ]
-    scores, seconds = {}, {}
-    for name, extract in EXTRACTORS.items():
-        extract(held[0][0])
-        started = time.process_time()
-        texts = [extract(html) for html, _ in held]
-        seconds[name] = time.process_time() - started
-        scores[name] = np.mean(
-            [_f1(text, reference) for text, (_, reference) in zip(texts, held, strict=True)]
-        )
-    figures = ", ".join(f"{name} {score:.3f}" for name, score in scores.items()) + f", on {len(held)} pages"
-    yield Line(
-        "F1 that `tuned` lacks to Trafilatura",
-        figures,
-        scores["trafilatura"] - scores["tuned"],
-        "",
-        at_most=0.02,
-    )
-    size = megabytes(html.encode() for html, _ in held)
-    yield faster("`tuned` against Trafilatura", size / seconds["tuned"], size / seconds["trafilatura"], 10)

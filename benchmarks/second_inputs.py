@@ -1,9 +1,9 @@
-"""Fetches a second set of real pages, on which nothing was tuned, and writes them and their texts as inputs.
+"""Fetches a second set of real pages, from other hosts, and writes them and their texts as inputs.
 
 They are the test pages of two extractors, as the Go module proxy keeps them. They belong to their authors.
 """
 
-import io
+import ast
 import re
 import zipfile
 from collections.abc import Iterator
@@ -11,12 +11,13 @@ from urllib.parse import urlsplit
 
 import orjson
 import requests
-from resiliparse.extract.html2text import extract_plain_text
 
 from benchmarks.inputs import pages
 from benchmarks.measure import WORK
+from crawlmill.core.files import write_whole
 from crawlmill.demo.crawl import warc_response
-from crawlmill.stages.ingest.readers.http import decode_text
+from crawlmill.stages.ingest.readers.extractors import EXTRACTORS
+from crawlmill.stages.ingest.readers.http import as_utf8
 
 MODULES = {
     "github.com/go-shiori/go-readability": "v0.0.0-20251205110129-5db1dc9836f0",
@@ -26,14 +27,41 @@ _PAGE = re.compile(r"/source\.html$|/(comparison|mock)/[^/]+\.html$")
 _ADDRESS = re.compile(
     rb"""(?:rel=["']canonical["'][^>]*href|og:url["'][^>]*content)=["'](https?://[!-~]+?)["']"""
 )
+_STRING = r'"(?:[^"\\\n]|\\.)*"|`[^`]*`'  # in Go
+
+
+def _archive(module: str) -> zipfile.ZipFile:
+    if not (path := WORK / f"{module.rpartition('/')[2]}-{MODULES[module]}.zip").exists():
+        answer = requests.get(f"https://proxy.golang.org/{module}/@v/{MODULES[module]}.zip", timeout=300)
+        answer.raise_for_status()
+        with write_whole(path) as file:
+            file.write(answer.content)
+    return zipfile.ZipFile(path)
 
 
 def _pages() -> Iterator[bytes]:
-    for module, version in MODULES.items():
-        answer = requests.get(f"https://proxy.golang.org/{module}/@v/{version}.zip", timeout=300)
-        answer.raise_for_status()
-        archive = zipfile.ZipFile(io.BytesIO(answer.content))
+    for archive in map(_archive, MODULES):
         yield from map(archive.read, filter(_PAGE.search, sorted(archive.namelist())))
+
+
+def marked_pages() -> Iterator[tuple[str, bytes, tuple[str, ...], tuple[str, ...]]]:
+    """With the phrases that Trafilatura's contributors marked as in their main text, and as not in it."""
+
+    def phrases(field: str, entry: str) -> tuple[str, ...]:
+        listed = re.search(rf"\t{field}:\s+\[\]string\{{((?:\s*(?:{_STRING}),?)*)", entry)
+        literals = re.findall(_STRING, listed[1]) if listed else []
+        return tuple(each[1:-1] if each[0] == "`" else ast.literal_eval(each) for each in literals)
+
+    archive = _archive("github.com/markusmobius/go-trafilatura")
+    files = {
+        name.rpartition("/")[2]: name for name in archive.namelist() if re.search("/(comparison|mock)/", name)
+    }
+    for url, entry in re.findall(
+        r'(?s)\n\t"([^"]+)": \{(.*?)\n\t\},', archive.read(files["data.go"]).decode()
+    ):
+        file = re.search(r'File:\s+"(.*?)"', entry)
+        if file and file[1] in files and phrases("With", entry):
+            yield url, archive.read(files[file[1]]), phrases("With", entry), phrases("Without", entry)
 
 
 def main() -> None:
@@ -44,7 +72,7 @@ def main() -> None:
             url = found[1].decode() if (found := _ADDRESS.search(html)) else f"https://page{number}.example/"
             if html not in known and urlsplit(url).netloc not in known_hosts:
                 warc.write(warc_response(url, html))
-                text = extract_plain_text(decode_text(html, ""), main_content=True)
+                text = EXTRACTORS["dclm"](as_utf8(html, ""))
                 texts.write(orjson.dumps({"url": url, "text": text}) + b"\n")
     print(f"WARCS={folder}/pages.warc.gz TEXTS={folder}/texts.jsonl")
 

@@ -19,7 +19,7 @@ from crawlmill.stages.annotator.settings import AnnotatorSettings
 from crawlmill.stages.dedup.settings import DedupSettings
 from crawlmill.stages.domains.settings import DomainSettings
 from crawlmill.stages.ingest.filters.settings import FILE_ARGUMENTS, FilterSettings
-from crawlmill.stages.ingest.readers.settings import ReadSettings, SkimmingSettings
+from crawlmill.stages.ingest.readers.settings import ReadSettings
 from crawlmill.stages.mixer.settings import TokenizerSettings
 from crawlmill.stages.quality.settings import QualitySettings
 
@@ -47,19 +47,6 @@ class Recipe(Settings):
                     f"give {name} a model for that language and set {name}.language, or set {name} to null"
                 )
         return self
-
-    def skimming_reader(self) -> ReadSettings:
-        """`read`, told of the rule on stop words if it can then spare itself pages that must fail that."""
-        rules = self.filters and self.filters.heuristics
-        if not (
-            rules and rules.min_stop_words and self.read.extractor == "tuned" and not self.read.dclm_defects
-        ):
-            return self.read
-        if not all(word.isascii() and word.isalpha() for word in rules.stop_words):
-            return self.read
-        return SkimmingSettings(
-            **dict(self.read), needed_words=rules.stop_words, needed_count=rules.min_stop_words
-        )
 
     def unchecked_language(self) -> str | None:
         """The one that its rules or models are meant for, if nothing keeps other languages out."""

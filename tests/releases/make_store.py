@@ -12,6 +12,7 @@ if __name__ == "__main__":
     pages, store = write_jsonl(folder / "pages.jsonl", documents(1, 20)), folder / "kept/store"
     crawlmill.run(pages, store)
     crawlmill.forget(store, ["https://site1.example/0"])
+    crawlmill.label(store, "starter/topic", name="again")
     crawlmill.mix(store, tokens="1k", format="jsonl")
     crawlmill.add_order(store, "weekly", tokens="1M")
     write_jsonl(folder / "kept/rows.jsonl", rows_in(store))

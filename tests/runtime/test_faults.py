@@ -172,7 +172,14 @@ def test_a_page_that_crashes_or_hangs_the_parser_costs_one_row(tmp_path, is_bund
     (folder := tmp_path / "in").mkdir()
     for number, content in enumerate(pages + [b""] * FEWEST_FILES if is_bundled else [b"".join(pages)]):
         (folder / f"{number:02}.warc.gz").write_bytes(content)
-    options = "--store", tmp_path / "store", "--set", "read.page_cpu_seconds=0.3"
+    options = (
+        "--store",
+        tmp_path / "store",
+        "--set",
+        "read.page_cpu_seconds=0.3",
+        "--set",
+        "read.extractor=dclm",
+    )
     crawlmill(
         "run",
         folder,

@@ -1,4 +1,4 @@
 # DCLM's steps with their defects fixed, masked addresses, and the small models that ship with Crawlmill.
 extends: null
-read: {extractor: tuned}
+read: {extractor: native}
 filters: {personal_data: {}}

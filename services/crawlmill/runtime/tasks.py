@@ -45,11 +45,10 @@ class Tasks:
     def __init__(self, epoch: Epoch) -> None:
         self.epoch = epoch
         self._recipe = Recipe.model_validate(epoch.recipe)
-        self._reader = self._recipe.skimming_reader()
         self._stages: dict[str, Stage] = {}
 
     def ingest(self, guard: Guard, part: Part, for_dedup: bool) -> tuple[Piece, Fingerprints | None]:
-        piece = read(part, self._reader, guard)
+        piece = read(part, self._recipe.read, guard)
         section = "rewrite" if rewrite_file(part.source.path) else "read"
         rows, fingerprints = self._filtered(guard, sign_drops(piece.rows, section), for_dedup)
         return replace(piece, rows=rows), fingerprints
@@ -62,7 +61,9 @@ class Tasks:
         for source in sources:
             if guard.blamed or size > _MOST_BUNDLE_BYTES:  # a blamed number could be any file's
                 return None
-            pieces.append(piece := read(next(plan(source, START, self._reader)), self._reader, guard))
+            pieces.append(
+                piece := read(next(plan(source, START, self._recipe.read)), self._recipe.read, guard)
+            )
             if piece.damage or not piece.last:
                 return None
             size += piece.rows.get_total_buffer_size()

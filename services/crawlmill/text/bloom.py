@@ -10,13 +10,12 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from crawlmill.text.buffers import Hashes, Integers
+from crawlmill.text.buffers import Flags, Hashes, Integers
 from crawlmill.text.hashing import GOLDEN_RATIO
 from crawlmill.text.kernel import helper, kernel
 
 BLOCK_WORDS = 8
 Blocks = NDArray[np.uint64]  # BLOCK_WORDS words for each block
-Flags = NDArray[np.bool_]
 
 _BLOCK, _BYTE = ir.VectorType(ir.IntType(64), BLOCK_WORDS), ir.IntType(8)
 _AHEAD = 48  # keys

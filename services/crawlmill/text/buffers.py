@@ -9,6 +9,7 @@ from crawlmill.core.rows import STRING
 Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
+Flags = NDArray[np.bool_]
 
 
 def buffers(texts: pa.Array) -> tuple[Bytes, Integers]:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from crawlmill.text.bloom import Flags
-from crawlmill.text.buffers import Bytes, Hashes, Integers
+from crawlmill.text.buffers import Bytes, Flags, Hashes, Integers
 from crawlmill.text.hashing import GOLDEN_RATIO, mix
 from crawlmill.text.kernel import helper, kernel
 from crawlmill.text.scan import NEWLINE, find_byte

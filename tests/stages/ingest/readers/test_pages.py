@@ -1,6 +1,7 @@
 import gzip
 import zlib
 from datetime import UTC, datetime
+from functools import partial
 
 import brotli
 import pytest
@@ -90,7 +91,9 @@ def test_a_cut_body_is_kept_only_if_the_crawler_says_that_it_cut_it(fate, tmp_pa
         ("Crème brûlée", "utf-32", "utf-32"),
     ],
 )
-def test_charsets_by_header_by_meta_tag_and_by_detection(fate, text, encoding, label):
+@pytest.mark.parametrize("extractor", ["native", "dclm"])
+def test_charsets_by_header_by_meta_tag_and_by_detection(fate, text, encoding, label, extractor):
+    fate = partial(fate, extractor=extractor)
     text *= 8
     body = f"<p>{text}</p>".encode(encoding)
     assert fate(body, kind=f'text/html; charset="{label}"') == text
@@ -122,8 +125,9 @@ def test_dclm_defects(fate):
 @pytest.mark.parametrize(
     "opening", ["<div>", "<DIV class=a>", "<span>", "<ul><li>", "<table><td>", "<div></x>"]
 )
-def test_deep_nesting_is_dropped(fate, opening):
+def test_deep_nesting_is_dropped_where_it_would_stall_the_parser(fate, opening):
     assert fate(b"<p>text" + opening.encode() * 200_000) == "too_deep"
+    assert fate(b"<p>text" + opening.encode() * 200_000, extractor="native") == "text"
 
 
 def test_the_depth_limit_is_exact_for_tidy_pages(fate):

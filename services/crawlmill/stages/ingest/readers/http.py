@@ -112,21 +112,29 @@ def _decompress_brotli(body: bytes, limit: int) -> tuple[bytes, bool]:
         return b"", False
 
 
-def decode_text(body: bytes, content_type: str) -> str:
+def as_utf8(body: bytes, content_type: str) -> bytes:
+    """Without a byte order mark. A page that is nearly all UTF-8 keeps its few bad bytes."""
+    charset = _charset(body, content_type)
+    return (
+        body.removeprefix(codecs.BOM_UTF8) if charset == "utf-8" else body.decode(charset, "replace").encode()
+    )
+
+
+def _charset(body: bytes, content_type: str) -> str:
     """UTF-8 wherever the bytes bear it out, since labels often lie. Otherwise the label, or detection."""
     if body.startswith(_UTF32_MARKS):
-        return body.decode("utf-32", "replace")
+        return "utf-32"
     if body.startswith(_UTF16_MARKS):
-        return body.decode("utf-16", "replace")
-    text = body.decode("utf-8", "replace").removeprefix("\ufeff")
+        return "utf-16"
+    text = body.decode("utf-8-sig", "replace")
     if text.isascii():
         # ISO-2022-JP and UTF-16 pass for ASCII.
         if b"\x1b$" not in body and b"\0" not in body[:2]:
-            return text
+            return "utf-8"
     elif "\ufffd" not in text or 2 * text.count("\ufffd") < len(text) - len(text.encode("ascii", "ignore")):
-        return text
+        return "utf-8"
     label = _CHARSET.search(content_type)
-    charset = map_encoding_to_html5(label[1]) if label else detect_encoding(body, from_html_meta=True)
+    charset: str = map_encoding_to_html5(label[1]) if label else detect_encoding(body, from_html_meta=True)
     if charset == "utf-8" or (charset.startswith("utf-16") and b"\0" not in body):
         charset = detect_encoding(body)
-    return body.decode(_SUPERSETS.get(charset, charset), "replace")
+    return _SUPERSETS.get(charset, charset)

@@ -1,11 +1,9 @@
 """Turns an archive's records into rows, with the main text of their pages."""
 
-import html
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 
 import orjson
 from resiliparse.parse.html import HTMLTree
@@ -14,18 +12,15 @@ from crawlmill.core.guard import Guard
 from crawlmill.stages.ingest.readers import http, parts
 from crawlmill.stages.ingest.readers.extractors import EXTRACTORS
 from crawlmill.stages.ingest.readers.rows import DropError, Flaw, Row, bare_url, blank, parse_date, too_large
-from crawlmill.stages.ingest.readers.settings import ReadSettings, SkimmingSettings
+from crawlmill.stages.ingest.readers.settings import ReadSettings
 from crawlmill.stages.ingest.readers.stream import Record
 from crawlmill.text import nesting
-from crawlmill.text.skimming import text_lacking, word_keys
 
 _HTML_TYPES = ("text/html", "application/xhtml")
 _VAGUE_TYPES = re.compile(r"[^/]*$|\*/\*|unknown/|(?:text|application)/(?:xml|octet-stream|http|unknown)")
 _HTML_OPENING = re.compile(rb"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 _ANY_TAG = re.compile(rb"\s*<[^?]")
 _PROBE = "crawlmill-probe"
-_SAMPLE_BYTES = 2000
-_word_keys = cache(word_keys)
 
 
 @dataclass(slots=True)
@@ -86,7 +81,7 @@ def _unwrap(record: Record, fields: http.Headers, settings: ReadSettings) -> _Pa
             page.strict_utf8 = settings.dclm_defects
     except DropError as drop:
         page.flaw = drop.flaw
-    if page.is_html:
+    if page.is_html and settings.extractor != "native":  # whose time is linear at any depth
         page.suspects = nesting.suspect_offsets(page.body, settings.max_depth)
     return page
 
@@ -117,22 +112,12 @@ def _text(page: _Page, settings: ReadSettings, guard: Guard, number: int) -> str
         raise DropError(*page.flaw)
     if number in guard.blamed:
         raise DropError(guard.blamed[number], "the parser did not finish this page")
-    if (
-        page.is_html
-        and isinstance(settings, SkimmingSettings)
-        and (sample := _hopeless_sample(page, settings))
-    ):
-        return sample
     with guard.watch(number, settings.page_cpu_seconds):
-        try:
-            text = page.body.decode() if page.strict_utf8 else http.decode_text(page.body, page.content_type)
-        except UnicodeDecodeError as error:
-            raise DropError("invalid_unicode", f"not UTF-8 at byte {error.start:,}") from None
+        body = _if_utf8(page.body) if page.strict_utf8 else http.as_utf8(page.body, page.content_type)
         for offset in page.suspects:
             if _depth_at_end(page.body[:offset]) > settings.max_depth:
                 raise DropError("too_deep", f"elements nested more than {settings.max_depth:,} deep")
-        if page.is_html:
-            text = EXTRACTORS[settings.extractor](text)
+        text = EXTRACTORS[settings.extractor](body) if page.is_html else body.decode(errors="replace")
     if len(text) > settings.max_record_bytes:
         raise DropError(*too_large(settings.max_record_bytes))
     if flaw := blank(text):
@@ -140,17 +125,12 @@ def _text(page: _Page, settings: ReadSettings, guard: Guard, number: int) -> str
     return text
 
 
-def _hopeless_sample(page: _Page, settings: SkimmingSettings) -> str:
-    """Some of a page's words, if it has much text but too few stop words to pass, whatever its main text is.
-
-    That spares parsing many pages in other languages. The filters drop the sample, and name its language.
-    """
-    text = text_lacking(page.body, _word_keys(settings.needed_words), settings.needed_count)
-    if len(text) < _SAMPLE_BYTES // 2:
-        return ""
-    start = max(len(text) - _SAMPLE_BYTES, 0) // 2
-    whole_words = text[start : start + _SAMPLE_BYTES].partition(b" ")[2].rpartition(b" ")[0]
-    return html.unescape(http.decode_text(whole_words, page.content_type))
+def _if_utf8(body: bytes) -> bytes:
+    try:
+        body.decode()
+    except UnicodeDecodeError as error:
+        raise DropError("invalid_unicode", f"not UTF-8 at byte {error.start:,}") from None
+    return body
 
 
 def _depth_at_end(opening: bytes) -> float:

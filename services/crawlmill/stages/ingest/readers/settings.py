@@ -8,7 +8,7 @@ from crawlmill.core.settings import Settings, unless_default
 
 
 class ReadSettings(Settings):
-    extractor: Literal["dclm", "tuned", "trafilatura"] = unless_default("dclm")
+    extractor: Literal["native", "dclm", "tuned", "trafilatura"] = unless_default("dclm")
     text_column: str = unless_default("text", min_length=1)
     id_column: str = unless_default("id", min_length=1)
     url_column: str = unless_default("url", min_length=1)
@@ -24,10 +24,3 @@ class ReadSettings(Settings):
     dclm_defects: bool = Field(
         False, description="As DCLM does, parse every response as HTML and drop those that are not UTF-8."
     )
-
-
-class SkimmingSettings(ReadSettings):
-    """For a reader whose filters drop any text that has fewer than so many of these words."""
-
-    needed_words: tuple[str, ...]
-    needed_count: int
