@@ -10,6 +10,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import BinaryIO
@@ -84,9 +85,9 @@ def _link_sharers(survey: Survey, links: NDArray[np.uint32], scratch: Path | Non
     """Connect all documents that share a key. The order in which that happens makes no difference."""
     linking = Lock()
 
-    def link(keys: Iterable[Ranks]) -> None:
-        with tempfile.TemporaryFile(dir=scratch) as file:
-            for left, right in _sharing(keys, survey.fates, file):
+    def link(some: list[Iterable[Ranks]]) -> None:
+        with tempfile.TemporaryFile(dir=scratch) as file:  # writing over it is quicker than a new one
+            for left, right in chain.from_iterable(_sharing(keys, survey.fates, file) for keys in some):
                 from crawlmill.text import copies
 
                 with linking:
@@ -94,8 +95,9 @@ def _link_sharers(survey: Survey, links: NDArray[np.uint32], scratch: Path | Non
 
     texts = (table["text_hash"].to_numpy().view(np.uint64) for table in survey.likeness)
     bands = (map(_band_keys, survey.signatures.band(band)) for band in range(survey.signatures.bands))
+    every: list[Iterable[Ranks]] = [texts, *bands]
     with ThreadPoolExecutor(2) as threads:
-        list(threads.map(link, [texts, *bands]))
+        list(threads.map(link, [every[::2], every[1::2]]))
 
 
 def _sharing(chunks: Iterable[Ranks], fates: Fates, file: BinaryIO) -> Iterator[tuple[Numbers, Numbers]]:
@@ -107,6 +109,7 @@ def _sharing(chunks: Iterable[Ranks], fates: Fates, file: BinaryIO) -> Iterator[
     range_bits, place_bits = (len(fates) // SORTED_KEYS).bit_length(), len(fates).bit_length()
     edges = np.array([number << 64 - range_bits for number in range(1, 1 << range_bits)], np.uint64)
     written, first = [], 0
+    file.seek(0)
     for keys in _in_runs(chunks):
         size = len(keys)
         places, bits = np.flatnonzero(_TAKE_PART[fates[first : first + size]]), size.bit_length()

@@ -3,16 +3,18 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, pairwise
 
 import pyarrow as pa
 
 from crawlmill.core.batch import Batch, Mark
 from crawlmill.core.errors import PassingSourceError, SourceError, UsageError
-from crawlmill.core.source import Listed
+from crawlmill.core.source import Listed, Source
 from crawlmill.core.store import Store, numbered
 from crawlmill.data.epochs import Epoch, place_epoch, read_epoch, record_epoch
 from crawlmill.data.pool import LOCAL, Checkpoint, Pool
@@ -22,6 +24,7 @@ from crawlmill.runtime.reading import read_batches
 from crawlmill.runtime.workers import Workers
 from crawlmill.stages.dedup.filter import snapshot_files
 from crawlmill.stages.dedup.stage import Dedup
+from crawlmill.stages.ingest.fetch.addresses import is_url
 from crawlmill.stages.ingest.sources import open_source, source_id
 from crawlmill.stages.mixer.writer import PoolWriter
 
@@ -32,6 +35,7 @@ FIRST_COMMIT_SECONDS = 5.0
 LONGEST_COMMIT_SECONDS = 300.0
 MOST_OUTAGES = 3  # sources in a row that their servers fail to send
 _UNKNOWN_SIZE = 10**9
+_HASHED_AHEAD = range(8 << 20, 4 << 30)  # bytes: worth a thread, and no long wait after Ctrl-C
 
 
 @dataclass
@@ -142,7 +146,7 @@ def _marks_of(
         (m.source.path, None, None): m for m in stored.values() if m.source.path.startswith("cc://")
     }
     paths = {mark.source.path for mark in stored.values()}
-    for number, file in enumerate(files):
+    for number, (file, opening) in enumerate(_with_openings(files, untouched)):
         recent = outcome.errors[outcome.errors_before_last_batch :][-MOST_OUTAGES:]
         if sum(isinstance(error, PassingSourceError) for error in recent) == MOST_OUTAGES:
             cause = f"it and {len(files) - number - 1:,} more were not tried, as downloads keep failing"
@@ -152,12 +156,27 @@ def _marks_of(
             if mark := untouched.get((file.path, file.size, file.stamp)):
                 yield mark
             else:
-                source = open_source(file)
+                source = opening()
                 if source.id not in stored and source.path in paths:
                     log.warning("%s has changed since it was read, so all of it is read again.", source.path)
                 yield replace(stored.get(source.id, Mark(source, epoch)), source=source)
         except SourceError as error:
             outcome.errors.append(error)
+
+
+def _with_openings(
+    files: Sequence[Listed], known: Container[object]
+) -> Iterator[tuple[Listed, Callable[[], Source]]]:
+    """A local file is hashed for its id. That is done one file ahead, or the workers would wait for it."""
+    with ThreadPoolExecutor(1) as thread:
+
+        def opening(file: Listed) -> tuple[Listed, Callable[[], Source]]:
+            is_new = not is_url(file.path) and (file.path, file.size, file.stamp) not in known
+            if is_new and (file.size or 0) in _HASHED_AHEAD:
+                return file, thread.submit(open_source, file).result
+            return file, partial(open_source, file)
+
+        yield from (this for this, _ in pairwise(chain(map(opening, files), [None])) if this)
 
 
 def _between_commits(batches: Iterator[Ingested]) -> Iterator[Iterator[Ingested]]:

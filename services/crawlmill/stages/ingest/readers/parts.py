@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from crawlmill.core.source import Cursor, Source
 
-# About a third of a second of work.
+# A few tenths of a second of work.
 HTML_BYTES = 12 << 20
 TEXT_BYTES = 4 << 20
 MAX_ROWS = 20_000
