@@ -23,14 +23,17 @@ from crawlmill.v1 import services_pb2_grpc as stubs
 COPIES = 1, 10
 _CALL_ROWS = 100
 
+Feature = tuple[tuple[object, ...], Callable[[], object]]  # as a command's arguments, and as a call
+Features = Callable[[int, str], dict[str, Feature]]  # for so many copies, in a folder
 
-def _seconds(work: Callable[[], object]) -> float:
+
+def wall_seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
 
 
-def _line(work: str, seconds: list[float]) -> Line:
+def at_two_sizes(work: str, seconds: list[float]) -> Line:
     return Line(
         work,
         f"{seconds[0]:.2f} and {seconds[1]:.2f} s",
@@ -40,8 +43,8 @@ def _line(work: str, seconds: list[float]) -> Line:
     )
 
 
-def _features(copies: int, folder: str) -> dict[str, tuple[tuple[object, ...], Callable[[], object]]]:
-    """Each as a command's arguments, and as a call. The later ones work on the pool of the JSONL, which keeps all."""
+def _features(copies: int, folder: str) -> dict[str, Feature]:
+    """The later ones work on the pool of the JSONL, which keeps all."""
     crawl, corpus, store = warc_files(copies).files, jsonl_files(copies).files, f"{folder}/corpus"
     url, whole = texts()[0][0], {"tokens": "1T", "allow_short": True}
     mix = "mix", store, "--tokens", "1T", "--allow-short"
@@ -71,26 +74,27 @@ def _features(copies: int, folder: str) -> dict[str, tuple[tuple[object, ...], C
     }
 
 
-def _timed(copies: int, is_command: bool) -> dict[str, float]:
-    with tempfile.TemporaryDirectory(dir=WORK) as store:
+def _timed(features: Features, copies: int, is_command: bool) -> dict[str, float]:
+    with tempfile.TemporaryDirectory(dir=WORK) as folder:
         return {
-            name: run_command(CRAWLMILL, *arguments).wall if is_command else _seconds(call)
-            for name, (arguments, call) in _features(copies, store).items()
+            name: run_command(CRAWLMILL, *arguments).wall if is_command else wall_seconds(call)
+            for name, (arguments, call) in features(copies, folder).items()
         }
 
 
-def commands() -> Iterator[Line]:
-    """Python's imports are not counted."""
-    yield Line(
-        "The smaller inputs",
-        f"and {jsonl_files(1).megabytes:.1f} MB of text",
-        warc_files(1).megabytes,
-        " MB of HTML",
-    )
+def through_both_doors(features: Features) -> Iterator[Line]:
+    """Python's imports are not counted: its first round is a rehearsal."""
+    _timed(features, COPIES[0], is_command=False)
     for door, is_command in (("command line", True), ("Python", False)):
-        rounds = [[_timed(copies, is_command) for _ in range(REPEATS)] for copies in COPIES]
+        rounds = [[_timed(features, copies, is_command) for _ in range(REPEATS)] for copies in COPIES]
         for name in rounds[0][0]:
-            yield _line(f"`{name}`, {door}", [min(each[name] for each in times) for times in rounds])
+            yield at_two_sizes(f"`{name}`, {door}", [min(each[name] for each in times) for times in rounds])
+
+
+def commands() -> Iterator[Line]:
+    figures = f"and {jsonl_files(1).megabytes:.1f} MB of text"
+    yield Line("The smaller inputs", figures, warc_files(1).megabytes, " MB of HTML")
+    yield from through_both_doors(_features)
 
 
 def small_files() -> Iterator[Line]:
@@ -119,7 +123,7 @@ def remote_calls() -> Iterator[Line]:
         for name, make in (("WARC", warc_files), ("JSONL", jsonl_files)):
             small, large = make(COPIES[0]), make(sum(COPIES))
             large = Input(large.files[COPIES[0] :], 0)
-            yield _line(
+            yield at_two_sizes(
                 f"Kafka, {name} from `submit` to the pool",
                 [seconds_to_pool(cluster, each) for each in (small, large)],
             )
@@ -150,9 +154,9 @@ def _calls(stage: str, channel: grpc.Channel) -> Iterator[Line]:
         return process([(url, content)])
 
     process(documents[:1])
-    latency = statistics.median(_seconds(partial(one, *each)) for each in documents[:100])
+    latency = statistics.median(wall_seconds(partial(one, *each)) for each in documents[:100])
     size, rates = megabytes(content for _, content in documents), []
     for rows in (_CALL_ROWS // 10, _CALL_ROWS):
         calls = [partial(process, documents[at : at + rows]) for at in range(0, len(documents), rows)]
-        rates.append(f"{size / sum(map(_seconds, calls)):.3g} MB/s at {rows} rows a call")
+        rates.append(f"{size / sum(map(wall_seconds, calls)):.3g} MB/s at {rows} rows a call")
     yield Line(f"gRPC, {stage}, one document", ", ".join(rates), 1000 * latency, " ms")

@@ -140,15 +140,22 @@ def throughput() -> Iterator[Line]:
     yield _load("`rewrite`'s load on vLLM, against a bare loop's", ours, bare)
 
 
-def client() -> Iterator[Line]:
-    """A CPU's vLLM cannot hurry a client. This server takes 256 requests at once and 2 s for each."""
+@contextmanager
+def scripted_server(seconds: float) -> Iterator[str]:
+    """In a process of its own. Each answer takes so long."""
     server = scripted.ScriptedLlm()
-    server.script = lambda _: time.sleep(2)
+    server.script = lambda _: time.sleep(seconds)
     (process := multiprocessing.Process(target=server.serve_forever, daemon=True)).start()
     try:
-        ours, bare = _rates(server.url, Rewriting(model=scripted.MODEL), 7680, 256, {})
+        yield server.url
     finally:
         process.kill()
+
+
+def client() -> Iterator[Line]:
+    """A CPU's vLLM cannot hurry a client. This server takes 256 requests at once and 2 s for each."""
+    with scripted_server(seconds=2) as url:
+        ours, bare = _rates(url, Rewriting(model=scripted.MODEL), 7680, 256, {})
     yield _load("The same on a quick scripted server", ours, bare)
 
 
