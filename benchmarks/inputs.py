@@ -22,7 +22,7 @@ from benchmarks.measure import WORK
 from crawlmill.demo.crawl import warc_response
 from crawlmill.stages.ingest.readers.read import read_source
 from crawlmill.stages.ingest.readers.settings import ReadSettings
-from crawlmill.stages.ingest.sources import find_files, list_file, open_source
+from crawlmill.stages.ingest.sources import find_inputs, open_source
 
 DATA = Path(os.environ.get("CRAWLMILL_DATA", WORK.parents[1] / "shared" / "data"))
 WARCS = os.environ.get("WARCS", f"{DATA}/crawl/*.warc.gz")
@@ -48,8 +48,8 @@ def pages() -> list[Document]:
 def pages_in(archives: str) -> list[Document]:
     return [
         (record.headers["WARC-Target-URI"], record.reader.read())
-        for path in find_files([archives])
-        for record in ArchiveIterator(str(path), WarcRecordType.response, auto_decode="all")
+        for file in find_inputs([archives])
+        for record in ArchiveIterator(file.path, WarcRecordType.response, auto_decode="all")
     ]
 
 
@@ -57,9 +57,7 @@ def pages_in(archives: str) -> list[Document]:
 def texts() -> list[Document]:
     """Shuffled, so that any part is a fair sample."""
     pieces = (
-        piece
-        for path in find_files([TEXTS])
-        for piece in read_source(open_source(list_file(path)), ReadSettings())
+        piece for file in find_inputs([TEXTS]) for piece in read_source(open_source(file), ReadSettings())
     )
     rows = [row for piece in pieces for row in piece.rows.to_pylist() if row["text"]]
     random.Random(0).shuffle(rows)

@@ -22,6 +22,8 @@ def test_it_opens_whole_and_work_goes_on_in_it(release, tmp_path):
     assert [{key: new[key] for key in old} for new, old in zip(rows_in(store), rows, strict=True)] == rows
     begun_under = load_recipe(store / "epochs/1.yaml").as_epoch("")  # an unfinished source needs it
     assert begun_under.digest == json.loads((store / "epochs/1.json").read_text())["digest"]
+    if release == "0.2.0":  # as the changelog says
+        assert load_recipe("starter", {"read.extractor": "tuned"}).as_epoch("").digest == begun_under.digest
     manifest = (store / "datasets/default/manifest.json").read_bytes()
     crawlmill.mix(store, tokens="1k", format="jsonl")  # it would refuse a request that had changed
     assert (store / "datasets/default/manifest.json").read_bytes() == manifest

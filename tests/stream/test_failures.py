@@ -1,5 +1,6 @@
 """Dead letters, lost offsets and wrong set-ups, on a real broker."""
 
+import json
 import os
 import shutil
 import time
@@ -68,7 +69,7 @@ def test_failed_batches_block_nothing_stop_the_stage_in_the_end_and_come_back_on
     assert by_id(row for row in rows_in(cluster.store) if row["epoch"] == 1) == by_id(
         rows_in(tmp_path / "local")
     )
-    assert "Sent 0" in cluster.command("retry").stderr
+    assert json.loads(cluster.command("retry", "--json").stdout) == {"sent": 0, "given_up": 0}
 
 
 def test_bad_sources_and_stray_messages_cost_nothing_else(cluster, tmp_path):

@@ -25,7 +25,10 @@ def test_five_services_give_exactly_the_pool_of_run(cluster, real_data, tmp_path
     source = tmp_path / "pages.warc.gz"
     source.write_bytes(b"".join(path.read_bytes() for path in sorted(real_data.glob("crawl/*.warc.gz"))))
     services = [cluster.serve(stage, wait=False) for stage in STAGES]  # they race to start the store
-    assert "741 records" in cluster.submit(source, "--wait", timeout=300).stderr
+    done = cluster.submit(source, "--wait", "--json", timeout=300)
+    [sent], [reported] = (json.loads(done.stdout)[key] for key in ("sent", "sources"))
+    assert "741 records" in done.stderr
+    assert (reported["id"], reported["state"], reported["records"]) == (sent, "finished", 741)
     crawlmill.run(source, tmp_path / "local")
     assert rows_in(cluster.store) == rows_in(tmp_path / "local")
     manifests = [

@@ -22,6 +22,7 @@ from crawlmill.core.extras import require
 from crawlmill.core.gauges import set_gauge
 
 if TYPE_CHECKING:
+    from crawlmill.runtime.stream.status import SourceStatus
     from crawlmill.runtime.stream.stream import Stream
     from crawlmill.runtime.stream.submit import Submission
 
@@ -49,10 +50,11 @@ def submit(
     partitions: shared.Partitions = None,
     message_bytes: shared.MessageBytes = None,
     topic_prefix: shared.TopicPrefix = None,
+    json: shared.Json = False,
 ) -> None:
     """Send inputs to the services. Sending one again does no harm."""
-    if wait and watch:
-        raise UsageError("submit", "--wait and --watch exclude each other", "Give one at most.")
+    if watch and (wait or json):
+        raise UsageError("submit", "--watch never ends, so it excludes --wait and --json", "Leave one out.")
     require("services", "submit")
     from functools import partial
 
@@ -86,7 +88,10 @@ def submit(
             return
         earlier_letters = stream.topics.spans(DEAD_LETTERS)[DEAD_LETTERS]
         _report(submission := send(files), epoch.name)
-        is_whole = not wait or _wait(stream, submission, earlier_letters, allow_damaged)
+        sources = _wait(stream, submission, earlier_letters) if wait else None
+    if json:
+        print_json(vars(submission) | {"errors": [*map(str, submission.errors)], "sources": sources})
+    is_whole = sources is None or _judge(sources, submission, allow_damaged)
     if submission.errors or not is_whole:
         raise typer.Exit(1)
 
@@ -124,6 +129,7 @@ def retry(
             help="Instead, delete those of whole sources and of the annotator, and any that is no envelope.",
         ),
     ] = False,
+    json: shared.Json = False,
 ) -> None:
     """Send the dead letters back to their stages."""
     require("services", "retry")
@@ -136,6 +142,8 @@ def retry(
     print(
         f"Sent {sent:,} dead letter(s) back" + f", and gave up {given_up:,}" * give_up + ".", file=sys.stderr
     )
+    if json:
+        print_json({"sent": sent, "given_up": given_up})
 
 
 def _report(submission: "Submission", recipe: str) -> None:
@@ -162,14 +170,17 @@ def _watch(stream: "Stream", submissions: Iterator["Submission"], recipe: str) -
         set_gauge("job_work", total, phase="Watching")
 
 
-def _wait(
-    stream: "Stream", submission: "Submission", earlier_letters: list[range], allow_damaged: bool
-) -> bool:
+def _wait(stream: "Stream", submission: "Submission", earlier_letters: list[range]) -> list["SourceStatus"]:
     from crawlmill.runtime.stream.status import await_sources
 
     with progress_display() as progress:
         for sources in await_sources(stream, {*submission.sent, *submission.finished}, earlier_letters):
             progress("Reading", round(1000 * sum(source.share for source in sources)), 1000 * len(sources))
+    return sources
+
+
+def _judge(sources: list["SourceStatus"], submission: "Submission", allow_damaged: bool) -> bool:
+    """Says how they fared. True if none failed."""
     lossy = ("damaged", "given up")
     records, damaged = sum(source.records for source in sources), sum(s.state in lossy for s in sources)
     print(f"The pool holds {records:,} records of them.", file=sys.stderr)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawlmill.core.errors import UsageError
+from crawlmill.core.hosts import MAX_HOST_LENGTH, with_parents
 from crawlmill.core.rows import ROW_SCHEMA, STRING
 from crawlmill.core.store import Store
 from crawlmill.data.pool_files import PoolFile, row_groups, write_pool_file
@@ -109,11 +110,9 @@ class Takedowns:
 
     def is_listed(self, url: str) -> bool:
         host, page = _normalise(url)
-        return self._is_host_listed(host[-253:]) or fingerprint(f"page {page}") in self._fingerprints
+        return (
+            self._is_host_listed(host[-MAX_HOST_LENGTH:]) or fingerprint(f"page {page}") in self._fingerprints
+        )
 
     def _has_host(self, host: str) -> bool:
-        labels = host.split(".")
-        return any(
-            fingerprint(f"host {'.'.join(labels[first:])}") in self._fingerprints
-            for first in range(len(labels))
-        )
+        return any(fingerprint(f"host {name}") in self._fingerprints for name in with_parents(host))

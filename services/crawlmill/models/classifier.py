@@ -42,3 +42,13 @@ def softmax(logits: NDArray[np.floating]) -> NDArray[np.float32]:
     odds = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
     probabilities: NDArray[np.float32] = (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32)
     return probabilities
+
+
+def likeliest(
+    classifier: Classifier, texts: pa.Array, urls: pa.Array
+) -> tuple[NDArray[np.object_], NDArray[np.float64]]:
+    """Each text's label, and its probability."""
+    probabilities = classifier.predict(texts, urls)
+    return np.array(classifier.labels, object)[probabilities.argmax(axis=1)], probabilities.max(
+        axis=1
+    ).astype(np.float64)

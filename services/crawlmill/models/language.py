@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -43,10 +44,13 @@ def warn_of_other_language(texts: pa.Array, meant: str) -> None:
     found = Counter(_detect(text[:2000]) for text in texts.to_pylist() if len(text) > 200)
     for language, count in found.items():
         if language not in (meant, UNKNOWN) and 3 * count >= found.total():
-            cause = (
-                f"Much of the text is '{language}', but the recipe's rules or models are meant for '{meant}'."
-            )
-            log.warning("%s Do not trust their verdicts on it, or set filters.language.", cause)
+            _warn_once(language, meant)
+
+
+@cache
+def _warn_once(language: str, meant: str) -> None:
+    cause = f"Much of the text is '{language}', but the recipe's rules or models are meant for '{meant}'."
+    log.warning("%s Do not trust their verdicts on it, or set filters.language.", cause)
 
 
 def _detect(text: str) -> str:

@@ -51,8 +51,8 @@ def serve(
     """Until `stopping` is set, or a stage fails. Either way, every stage commits what it has first."""
     with ExitStack() as stack:
 
-        def workers(count: int = 1) -> Workers:
-            return stack.enter_context(closing(Workers(count)))
+        def workers(count: int = 1, is_patient: bool = False) -> Workers:
+            return stack.enter_context(closing(Workers(count, is_patient)))
 
         makers: dict[str, Callable[[], Role]] = {
             "ingest": lambda: Ingesting(stream, workers(worker_count), allowed),
@@ -109,7 +109,11 @@ def serve(
             runs = [threads.submit(run, role) for role in roles.values()]
             if isinstance(mixer := roles.get("mixer"), Mixing):
                 is_ours = mixer.has_first_partition
-                runs.append(threads.submit(keep_filling, stream.store, epoch, workers(), is_ours, stopping))
+                runs.append(
+                    threads.submit(
+                        keep_filling, stream.store, epoch, workers(is_patient=True), is_ours, stopping
+                    )
+                )
             while not stopping.wait(0.5):  # a signal that lands on another thread does not end a plain wait
                 pass
             log.info("Draining.")

@@ -33,9 +33,10 @@ class WorkerDiedError(CrawlmillError):
 class Workers:
     """Runs the methods of `runtime.tasks.Tasks`. A process starts only when there is work for it."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, is_patient: bool = False) -> None:
+        """A patient one waits for a task however long it is silent."""
         self.count = count
-        self._workers = [_Worker() for _ in range(count)]
+        self._workers = [_Worker(is_patient) for _ in range(count)]
         self._idle: LifoQueue[_Worker] = LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
@@ -65,7 +66,8 @@ class Workers:
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, is_patient: bool) -> None:
+        self._is_patient = is_patient
         self._process: subprocess.Popen[bytes] | None = None
         self._retired = False
         self._last_digest = ""
@@ -112,7 +114,7 @@ class _Worker:
     def _exchange(self, epoch: Epoch, task: str, *details: object) -> tuple[str, Any]:
         if self._process is None:
             self.start()
-        self._channel.set_timeout(None if task == "fill_orders" else SILENT_SECONDS)
+        self._channel.set_timeout(None if self._is_patient else SILENT_SECONDS)
         # Sending the recipe again would take longer than a small task does.
         self._channel.send((None if epoch.digest == self._last_digest else epoch, task, *details))
         self._last_digest = epoch.digest

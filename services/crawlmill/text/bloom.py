@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from crawlmill.text.buffers import Flags, Hashes, Integers
 from crawlmill.text.hashing import GOLDEN_RATIO
 from crawlmill.text.kernel import helper, kernel
+from crawlmill.text.scan import prefetch
 
 BLOCK_WORDS = 8
 Blocks = NDArray[np.uint64]  # BLOCK_WORDS words for each block
@@ -55,22 +55,14 @@ def _generate_insert(builder: Any, address: Any, bits: Any) -> None:
     builder.store(builder.or_(builder.load(address, align=8), bits), address, align=8)
 
 
-def _generate_prefetch(builder: Any, address: Any, _bits: Any) -> None:
-    number, pointer = ir.IntType(32), _BYTE.as_pointer()
-    kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-    function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [builder.bitcast(address, pointer), number(0), number(3), number(1)])
-
-
 _holds = _on_block(types.boolean, _generate_test)
 _insert = _on_block(types.void, _generate_insert)
-_prefetch = _on_block(types.void, _generate_prefetch)
 
 
 @helper
 def _contains(blocks: Blocks, keys: Hashes, index: int) -> bool:
     """Nearly every block is a cache miss, so a later key's is fetched meanwhile."""
-    _prefetch(blocks, *_locate(blocks, keys[np.uint64(min(index + _AHEAD, len(keys) - 1))]))
+    prefetch(blocks, _locate(blocks, keys[np.uint64(min(index + _AHEAD, len(keys) - 1))])[0])
     is_held: bool = _holds(blocks, *_locate(blocks, keys[np.uint64(index)]))
     return is_held
 

@@ -4,10 +4,10 @@ This only counts unclosed tags. Sloppy markup inflates that count, so the caller
 """
 
 import numpy as np
-from numba import types
 
 from crawlmill.text.buffers import Bytes, Integers
 from crawlmill.text.kernel import helper, kernel
+from crawlmill.text.scan import find_byte
 
 BLOCK, INLINE = 10, 1
 # Old pages leave thousands of these open, which costs the parser little.
@@ -21,8 +21,6 @@ _WEIGHTS = dict.fromkeys(_INLINE_TAGS.split(), INLINE) | dict.fromkeys(_FLAT_TAG
 _SLOTS = 2039  # a prime under which no two standard tags of different weight share a slot
 _STRIDE = 512  # bytes, which cannot hold 256 tags
 _LESS, _GREATER, _SLASH, _SPACE, _LOWER_A, _LOWER_Z = b"<>/ az"
-
-_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
 
 
 def weight_of(tag: str) -> int:
@@ -49,7 +47,7 @@ def _suspect_offsets(html: Bytes, threshold: int) -> Integers:
     unclosed = np.zeros(_SLOTS, np.int32)
     found = weight = 0
     in_script = False
-    start = _next_tag(html, 0) if _may_exceed(html, threshold // BLOCK) else len(html)
+    start = find_byte(html, 0, len(html), _LESS) if _may_exceed(html, threshold // BLOCK) else len(html)
     while start + 1 < len(html):
         closes = html[start + 1] == _SLASH
         slot = _name_slot(html, start + 1 + closes)
@@ -63,7 +61,7 @@ def _suspect_offsets(html: Bytes, threshold: int) -> Integers:
                 offsets[found] = start
                 found += 1
                 threshold += threshold // 4
-        start = _next_tag(html, start + 1)
+        start = find_byte(html, start + 1, len(html), _LESS)
     return offsets[:found]
 
 
@@ -83,12 +81,6 @@ def _may_exceed(html: Bytes, max_depth: int) -> bool:
         # An end tag may close nothing, so it counts for less.
         eighths = max(eighths - 7 * np.int64(closing), np.int64(0))
     return False
-
-
-@helper
-def _next_tag(html: Bytes, start: int) -> int:
-    address: int = _memchr(np.intp(html.ctypes.data) + start, _LESS, len(html) - start)
-    return address - np.intp(html.ctypes.data) if address else len(html)  # type: ignore[return-value]
 
 
 @helper

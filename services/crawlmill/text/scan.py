@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -26,6 +27,17 @@ def _unaligned_load(stored: Any, returned: Any) -> Any:
 
 byte_at = _unaligned_load(types.uint8, types.int64)
 _eight_bytes_at = _unaligned_load(types.uint64, types.uint64)
+
+
+def _generate_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    address, flag = builder.gep(array.data, [arguments[1]]), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+    builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, into every cache, as data
+
+
+prefetch = intrinsic(lambda _, array, at: (types.void(array, types.int64), _generate_prefetch))
 
 
 @helper

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from crawlmill.text.buffers import Integers
 from crawlmill.text.features import TEXT_BYTES, Keys, feature_keys
 from crawlmill.text.kernel import kernel
+from crawlmill.text.scan import prefetch
 
 Floats = NDArray[np.float32]
 
@@ -121,17 +122,6 @@ _add_lanes = intrinsic(
 """`sums.flat[to:][:LANES] += weights.flat[at:][:LANES] * value`. Numba does not vectorise so short a loop."""
 
 
-def _generate_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    address, flag = builder.gep(array.data, [arguments[1]]), ir.IntType(32)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-    prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-    builder.call(prefetch, [address, flag(0), flag(3), flag(1)])  # to read, into every cache, as data
-
-
-_prefetch = intrinsic(lambda _, array, at: (types.void(array, types.int64), _generate_prefetch))
-
-
 @kernel
 def _multiply(
     values: Floats, features: NDArray[np.uint32], bounds: Integers, weights: NDArray[np.int8], sums: Floats
@@ -140,8 +130,8 @@ def _multiply(
     for row in range(len(sums)):
         for at in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
             coming = features[min(at + np.uint64(LOOKAHEAD), np.uint64(len(features) - 1))] * width
-            _prefetch(weights, coming)
-            _prefetch(weights, coming + width - 1)
+            prefetch(weights, coming)
+            prefetch(weights, coming + width - 1)
             value, start = values[at], features[at] * width
             for column in range(0, width, LANES):
                 _add_lanes(sums, row * width + column, weights, start + column, value)

@@ -1,7 +1,8 @@
 import pytest
 
 from crawlmill.core.errors import NothingFoundError, SourceError
-from crawlmill.stages.ingest.sources import find_files, list_file, open_source
+from crawlmill.stages.ingest.sources import list_file, open_source
+from tests.stages.ingest.readers.samples import find_files
 
 
 @pytest.fixture

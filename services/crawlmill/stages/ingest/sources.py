@@ -19,7 +19,7 @@ from crawlmill.stages.ingest.fetch.failures import MissingError, reporting_io_er
 from crawlmill.stages.ingest.fetch.files import identify, open_file, service_of
 from crawlmill.stages.ingest.readers.formats import KNOWN_NAMES, SINGLE, format_of, is_listing
 
-__all__ = ["find_files", "find_inputs", "is_capped", "list_file", "open_source", "source_id"]
+__all__ = ["find_inputs", "is_capped", "list_file", "open_source", "source_id"]
 
 log = logging.getLogger(__name__)
 
@@ -55,11 +55,6 @@ def find_inputs(
         shown = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
         log.warning("Skipped %d file(s) of no known format, or loose among shards: %s", len(names), shown)
     return sorted(files.values(), key=lambda file: file.path.split("/"))
-
-
-def find_files(inputs: Sequence[str | os.PathLike[str]], exclude: Path | None = None) -> list[Path]:
-    """For inputs that are known to be local."""
-    return [Path(file.path) for file in find_inputs(inputs, exclude)]
 
 
 def _expand(name: str, excluded: list[str], allowed: tuple[str, ...]) -> list[tuple[Listed, bool]]:

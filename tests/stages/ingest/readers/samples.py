@@ -3,6 +3,7 @@
 import gzip
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import lz4.frame
 import orjson
@@ -10,7 +11,7 @@ import orjson
 from crawlmill.stages.ingest.readers.compression import zstd
 from crawlmill.stages.ingest.readers.read import read_source
 from crawlmill.stages.ingest.readers.settings import ReadSettings
-from crawlmill.stages.ingest.sources import list_file, open_source
+from crawlmill.stages.ingest.sources import find_inputs, list_file, open_source
 
 COMPRESS = {
     "": bytes,
@@ -86,3 +87,7 @@ def read_file(path, content=None, **settings):
     if content is not None:
         path.write_bytes(content)
     return Result(list(read_source(open_source(list_file(path)), ReadSettings(**settings))))
+
+
+def find_files(inputs, exclude=None):
+    return [Path(file.path) for file in find_inputs(inputs, exclude)]

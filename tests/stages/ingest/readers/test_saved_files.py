@@ -14,8 +14,8 @@ import pytest
 from crawlmill.core.errors import SourceError
 from crawlmill.stages.ingest.readers.read import read_source
 from crawlmill.stages.ingest.readers.settings import ReadSettings
-from crawlmill.stages.ingest.sources import find_files, list_file, open_source
-from tests.stages.ingest.readers.samples import read_file
+from crawlmill.stages.ingest.sources import list_file, open_source
+from tests.stages.ingest.readers.samples import find_files, read_file
 
 BOM = b"\xef\xbb\xbf"
 

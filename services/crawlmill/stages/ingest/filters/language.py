@@ -3,10 +3,10 @@
 import re
 import string
 
-import numpy as np
 import pyarrow.compute as pc
 
 from crawlmill.core.errors import UsageError
+from crawlmill.models.classifier import likeliest
 from crawlmill.models.load import load_classifier
 from crawlmill.stages.ingest.filters.settings import LanguageSettings
 from crawlmill.stages.ingest.filters.survivors import Survivors
@@ -30,9 +30,7 @@ class LanguageRule:
         has_no_words = pc.match_substring_regex(survivors.texts, _ONLY_PUNCTUATION).to_numpy(False)
         survivors.drop_where("no_language", has_no_words, lambda _: "the text is only punctuation")
         texts = pc.replace_substring(survivors.texts, "\n", "") if self._fuses_lines else survivors.texts
-        probabilities = self._classifier.predict(texts, survivors.urls)
-        languages = np.array(self._classifier.labels, object)[probabilities.argmax(axis=1)]
-        certainty = probabilities.max(axis=1).astype(np.float64)
+        languages, certainty = likeliest(self._classifier, texts, survivors.urls)
         survivors.note("language", languages)
 
         def describe(place: int) -> str:

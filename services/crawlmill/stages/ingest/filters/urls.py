@@ -8,14 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from xxhash import xxh3_64_intdigest
 
+from crawlmill.core.hosts import with_parents
 from crawlmill.data.lots import is_among
 from crawlmill.stages.ingest.filters.lists import entries_of
 from crawlmill.stages.ingest.filters.settings import UrlSettings
 from crawlmill.stages.ingest.filters.survivors import Step, Survivors
 from crawlmill.text.buffers import Hashes
 from crawlmill.text.terms import Terms
-
-_MAX_HOST_LENGTH = 253  # the limit of DNS
 
 
 def url_rules(settings: UrlSettings, dclm_defects: bool) -> Iterator[Step]:
@@ -93,6 +92,4 @@ def _without(text: str, parts: Sequence[str]) -> str:
 
 
 def host_and_parents(authority: str) -> list[str]:
-    host = authority.rpartition("@")[2].partition(":")[0]
-    labels = host.rstrip(".")[-_MAX_HOST_LENGTH:].split(".")
-    return [".".join(labels[first:]) for first in range(len(labels))]
+    return with_parents(authority.rpartition("@")[2].partition(":")[0].rstrip("."))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crawlmill.core.rows import STRING
-from crawlmill.models.classifier import Classifier
+from crawlmill.models.classifier import Classifier, likeliest
 from crawlmill.models.fetch import BUILT_IN_DETECTOR
 from crawlmill.models.load import load_classifier
 from crawlmill.models.ngram_model import load_perplexity
@@ -100,9 +100,8 @@ def detect_lang_paragraph_enricher(
 
 
 def _languages(classifier: Classifier, texts: pa.Array) -> list[tuple[str, float]]:
-    probabilities = classifier.predict(texts, pa.nulls(len(texts), STRING))
-    names = (classifier.labels[best] for best in probabilities.argmax(axis=1))
-    return list(zip(names, probabilities.max(axis=1).tolist(), strict=True))
+    names, certainties = likeliest(classifier, texts, pa.nulls(len(texts), STRING))
+    return list(zip(names, certainties.tolist(), strict=True))
 
 
 def ken_lm_perplexity_enricher(
