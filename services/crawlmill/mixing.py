@@ -136,10 +136,10 @@ def add_order(
 def forget(
     store: PathName, targets: str | Sequence[str], *, recut: bool = False, dry_run: bool = False
 ) -> Receipt:
-    """Remove pages, given as URLs, and hosts with their subdomains from the pool, and keep them out."""
+    """Remove pages by URL, hosts with their subdomains, and rows by id from the pool, and keep them out."""
     parsed = list(dict.fromkeys(map(parse_target, [targets] if isinstance(targets, str) else targets)))
     if not parsed:
-        raise UsageError("forget", "no URL or host was given", "Name one at least.")
+        raise UsageError("forget", "no URL, host or id was given", "Name one at least.")
     with reporting_disk_errors(store):
         return forgetting.forget(Store.open(store), parsed, recut, dry_run)
 

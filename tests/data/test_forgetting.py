@@ -57,6 +57,7 @@ def test_a_page_goes_with_its_rewrites_and_labels_and_its_rows_still_count(place
     assert (trial.rows, trial.datasets, rows_in(place)) == (4, {"holds": 3}, before)
     receipt = crawlmill.forget(place, url)
     assert (receipt.takedown, receipt.rows, receipt.documents, receipt.rewrites) == (1, 4, 3, 2)
+    assert not receipt.unmatched
     assert (receipt.datasets, receipt.discarded_cuts) == ({"holds": 3}, ["half"])
     assert [name.split("/")[-2] for name in traces(place)] == ["holds"]
     assert forgotten(place) == ["9-0", "child", "grandchild", "8-0"]
@@ -106,7 +107,7 @@ def test_what_a_target_covers(target, expected, tmp_path):
 
 @pytest.mark.parametrize("target", ["", "com", "*.a.example", "https://", "/page", "two words.example"])
 def test_what_is_no_target(target):
-    with pytest.raises(crawlmill.UsageError, match="neither a URL nor a host"):
+    with pytest.raises(crawlmill.UsageError, match="no URL, host or row id"):
         parse_target(target)
 
 
@@ -223,3 +224,22 @@ def test_a_recut_that_falls_short_is_an_error(tmp_path):
     crawlmill.mix(rows, tokens=600, format="jsonl")
     [error] = crawlmill.forget(tmp_path, "gone.example", recut=True).errors
     assert ("short of its budget" in error, traces(tmp_path)) == (True, [])
+
+
+def test_a_file_without_a_url_is_found_by_its_path_and_forgotten_by_its_id(tmp_path, caplog):
+    for name in ("a", SECRET):
+        (tmp_path / "in" / name).mkdir(parents=True)
+        (tmp_path / "in" / name / "index.txt").write_text(f"The words of {name[::-1]}")
+    crawlmill.run(
+        tmp_path / "in", store := tmp_path / "store", recipe="label-only", tokens=100, allow_short=True
+    )
+    [row] = crawlmill.explain(store, f"{tmp_path}/in/a/../{SECRET}/index.txt")
+    assert row["text"] == f"The words of {SECRET[::-1]}"
+    receipt = crawlmill.forget(store, [row["id"], "index.txt"])
+    assert (receipt.unmatched, receipt.datasets, forgotten(store)) == (
+        ["host index.txt"],
+        {"default": 1},
+        [row["id"]],
+    )
+    assert {each["text"] for each in crawlmill.dump(store, dataset="default")} == {None, "The words of a"}
+    assert "still hold 1 forgotten" in caplog.text

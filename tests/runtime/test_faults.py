@@ -191,6 +191,24 @@ def test_a_page_that_crashes_or_hangs_the_parser_costs_one_row(tmp_path, is_bund
     assert rows[1]["url"] == "http://a.example/1"
 
 
+@pytest.mark.parametrize("extractor", ["native", "trafilatura"])
+def test_compiling_and_importing_do_not_count_against_the_first_page(tmp_path, extractor):
+    (page := tmp_path / "a.html").write_text(f"<html><body><p>{(text := prose(random.Random(0)))}")
+    script = f"""
+from crawlmill.core.guard import Guard
+from crawlmill.stages.ingest.readers.extractors import EXTRACTORS
+with Guard(current=memoryview(bytearray(8)).cast("q")).watch(0, 0.2):
+    print(EXTRACTORS[{extractor!r}](open({str(page)!r}, "rb").read()))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | {"CRAWLMILL_CACHE": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout.split()) == (0, text.split())
+
+
 def file_size_limit(kilobytes):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (kilobytes * 1000,) * 2)
 

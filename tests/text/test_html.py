@@ -1,3 +1,5 @@
+import ctypes
+import mmap
 import random
 import re
 
@@ -101,12 +103,15 @@ def test_text_is_laid_out_as_a_browser_shows_it(html, text):
     [
         f"{MENU}<div>{ARTICLE}</div>{MENU}",
         f"<nav>{OTHER}</nav><main>{ARTICLE}</main><footer>{OTHER}</footer>",
-        f"<div>By someone</div>{ARTICLE}<div>Print this</div>",
+        f"<div>By someone</div>{ARTICLE}<div><div>Print this</div></div><h2>More</h2>",
         f"<article>{ARTICLE}<div class='x relatedPosts'>{OTHER}</div>{MENU}</article>",
         f"{ARTICLE}<ol id=comments>{f'<li class=comment>{OTHER * 2}' * 9}</ol>",
         f"{ARTICLE}<div hidden>{OTHER}</div><div style='top:0;display: none'>{OTHER}</div><svg><text>no</text></svg>",
         f"<div class=has-sidebar>{ARTICLE}<div class=sidebar>{OTHER}</div></div>",
-        f"<form>{ARTICLE}</form>",
+        f"<div class='post category-social-media hentry'>{ARTICLE}</div>".join(
+            [f"<div class=ad>{OTHER}</div>"] * 2
+        ),
+        "".join(f"<div hidden id=S:{n}><p>{line}</div>" for n, line in enumerate(STORY)),
         f"<div>Loading</div><noscript>{ARTICLE}</noscript>",
         "".join(f"<div class=comment>{line}</div><p>" for line in STORY),
         f"<button>Never closed{ARTICLE}",
@@ -129,11 +134,33 @@ def test_the_main_text_is_found(html):
         ("<pre>x = 1  <i class=hljs-comment># at first</i></pre>", "x = 1  # at first"),
         ("<ul><li>Salt<li>Two eggs</ul>", "Salt\nTwo eggs"),
         ("<p>The end.</p>", "The end."),
+        ("<div>and miles</div><div>to go&#xa0;on</div>", "and miles\nto go on"),
+        (f"<table>{'<tr><td>1950<td>4.2' * 500}</table>", "\n".join(["1950\t4.2"] * 500)),
+        ("<section id=cookies><h2><b id=Social_life>Life</b></h2><p>Yes.</section>", "Life\n\nYes."),
+        ("<h2><button>Why?</button></h2><p>So.</p>", "Why?\n\nSo."),
+        ("<form><p class=elementor-widget>Text</p></form><textarea-box></textarea-box>", "Text"),
+        (
+            "<p>It is <i class=mwe-math-mathml-inline style='display: none'><math><semantics><mfrac><mn>1</mn><mn>2</mn>"
+            "</mfrac><annotation-xml>no</annotation-xml><annotation>1/2</annotation></semantics></math></i>.</p>",
+            "It is 1/2.",
+        ),
     ],
 )
 def test_hints_and_short_lines_make_no_holes(html, text):
     assert main_text(f"{ARTICLE}{html}{ARTICLE}".encode()) == f"{TEXT}\n\n{text}\n\n{TEXT}"
     assert main_text(f"{ARTICLE}{html}".encode()) == f"{TEXT}\n\n{text}"
+
+
+def test_short_text_is_found_in_a_wrapper_and_before_prose():
+    verses = [f"Verse {n} of a poem" for n in range(60)]
+    poem = f"<div class='widget Blog'><div>{'</div><div>'.join(verses)}</div></div><div class=sidebar>{OTHER}</div>"
+    assert main_text(poem.encode()).splitlines() == verses
+    assert main_text(f"<ul><li>Two eggs</ul>{ARTICLE}".encode()) == f"Two eggs\n\n{TEXT}"
+
+
+def test_comments_do_not_keep_the_answers_of_a_thread_apart():
+    answer = f"<div>{ARTICLE}<ul>{f'<li class=comment>{OTHER}' * 30}</ul></div>"
+    assert main_text((answer * 2).encode()) == f"{TEXT}\n\n{TEXT}"
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -145,13 +172,14 @@ def test_any_markup_has_the_characters_that_a_full_parser_finds(seed):
 
 
 def test_nothing_past_the_end_of_a_page_is_read():
-    rng = random.Random(0)
-    for _ in range(500):
+    """Each ends where memory does, so that would crash."""
+    memory, rng, end = mmap.mmap(-1, 2 * mmap.PAGESIZE), random.Random(0), mmap.PAGESIZE
+    assert ctypes.CDLL(None).mprotect(ctypes.byref(ctypes.c_char.from_buffer(memory), end), end, 0) == 0
+    for _ in range(200):
         html = "".join(rng.choices(FRAGMENTS, k=12)).encode()
         for size in range(len(html)):
-            assert main_text(memoryview(html)[:size]) == main_text(
-                memoryview(html[:size] + b"\xff" * 9)[:size]
-            )
+            memory[end - size : end] = html[:size]
+            assert main_text(memoryview(memory).toreadonly()[end - size : end]) == main_text(html[:size])
 
 
 @pytest.mark.parametrize(

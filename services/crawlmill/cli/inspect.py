@@ -58,7 +58,7 @@ def stats(
 
 def explain(
     store: StoreArgument,
-    url: Annotated[str, Argument(help="A page's URL, or a record's id.")],
+    url: Annotated[str, Argument(help="A page's URL, a record's id, or an HTML or text file.")],
     json: Json = False,
 ) -> None:
     """Tell what became of a page, and why."""
@@ -98,7 +98,11 @@ def report(
 
 
 def _facts(row: dict[str, Any]) -> dict[str, str | None]:
-    place = {"source": f"{row['source']}, record {row['record']:,}", "language": row["language"]}
+    place = {
+        "id": row["id"],
+        "source": f"{row['source']}, record {row['record']:,}",
+        "language": row["language"],
+    }
     place["rewrites"] = row["parent_id"] and f"the row {row['parent_id']}"
     if row["dropped_by"]:
         return {

@@ -126,13 +126,13 @@ def mix(
 def forget(
     store: StoreArgument,
     targets: Annotated[
-        list[str], Argument(metavar="URL|HOST...", help="A host takes its subdomains with it.")
+        list[str], Argument(metavar="URL|HOST|ID...", help="A host takes its subdomains with it.")
     ],
     recut: Annotated[bool, Option("--recut", help="Cut the datasets that hold them afresh.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would go.")] = False,
     json: Json = False,
 ) -> None:
-    """Remove pages or hosts from the pool for good, keep them out of later runs, and print a receipt."""
+    """Remove pages, hosts or rows from the pool for good, keep them out of later runs, and print a receipt."""
     from crawlmill import mixing
     from crawlmill.cli.mix_tables import print_receipt
 

@@ -106,11 +106,15 @@ def _state(status: OrderStatus) -> str:
 
 
 def print_receipt(receipt: Receipt) -> None:
-    is_real = receipt.takedown is not None
+    is_real, unmatched = receipt.takedown is not None, set(receipt.unmatched)
     remedy = "mend the error and run this again" if receipt.errors else "pass --recut"
     lines = [
         f"Takedown {receipt.takedown}, {receipt.time}" if is_real else "Dry run: nothing was changed.",
-        *(f"  {target}" for target in receipt.targets),
+        *(
+            f"  {target}" + ": no row of the pool matches it" * (target in unmatched)
+            for target in receipt.targets
+        ),
+        *["A document without a URL is named by the id that `crawlmill explain` shows."] * (not receipt.rows),
         f"{'Removed' if is_real else 'To remove'} from {receipt.files:,} file(s) of the pool: "
         f"{receipt.rows:,} row(s), with {receipt.documents:,} kept document(s), "
         f"{receipt.rewrites:,} rewrite(s) and {receipt.tokens:,} tokens.",

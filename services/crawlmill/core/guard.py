@@ -25,6 +25,16 @@ def note_progress() -> None:
         _heartbeat.log(1, "")
 
 
+@contextmanager
+def untimed() -> Iterator[None]:
+    """For work that is done once, such as compiling. It must not count against the record that comes first."""
+    left = signal.setitimer(signal.ITIMER_PROF, 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, *left)
+
+
 @dataclass(frozen=True)
 class Guard:
     blamed: Mapping[int, str] = field(default_factory=dict)  # record number -> the reason to drop it unread

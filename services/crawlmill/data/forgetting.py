@@ -28,7 +28,7 @@ from crawlmill.data.reports import delete_reports
 from crawlmill.data.rewrite_files import erase_rewrites
 from crawlmill.data.runs import runs_on
 from crawlmill.data.staging import discard_holders
-from crawlmill.data.takedowns import Takedowns, fingerprint, recorded_fingerprints
+from crawlmill.data.takedowns import Takedowns, fingerprint, recorded_fingerprints, targets_of
 
 # A rewritten file is STEM.NUMBER-NONCE.parquet, where NUMBER is the commit of `forget` that it is meant for.
 _FILE = re.compile(r"\.?(?P<commit>\d{10})[-0-9a-f]*(\.(?P<forget>\d+)-[0-9a-f]+)?\.parquet(\.\w+\.partial)?")
@@ -37,6 +37,7 @@ _FILE = re.compile(r"\.?(?P<commit>\d{10})[-0-9a-f]*(\.(?P<forget>\d+)-[0-9a-f]+
 @dataclass
 class Receipt:
     targets: list[str]  # as they were understood
+    unmatched: list[str]  # those for which the pool had no row left
     takedown: int | None = None  # the number of its record; None for a dry run
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     rows: int = 0  # kept and dropped ones
@@ -57,7 +58,7 @@ class Receipt:
 
 def forget(store: Store, targets: Sequence[str], recut: bool, dry_run: bool) -> Receipt:
     """Interrupted, it finishes when run again. Writers may go on meanwhile."""
-    receipt, pool = Receipt(list(targets)), Pool(store, [])
+    receipt, pool = Receipt(list(targets), list(targets)), Pool(store, [])
     fingerprints = sorted(set(map(fingerprint, targets)))
     if dry_run:
         ids = _sweep_pool(pool, {*fingerprints, *recorded_fingerprints(store)}, receipt, dry_run=True)
@@ -130,6 +131,8 @@ def _sweep_pool(pool: Pool, fingerprints: set[str], receipt: Receipt, dry_run: b
             continue
         rows = pa.concat_tables(found.values())
         ids = pa.concat_arrays([ids, rows["id"].combine_chunks().cast(STRING)])
+        matched = targets_of(rows)
+        receipt.unmatched = [target for target in receipt.unmatched if target not in matched]
         receipt.rows += len(rows)
         receipt.documents += rows["dropped_by"].null_count
         receipt.rewrites += len(rows) - rows["parent_id"].null_count

@@ -1,6 +1,8 @@
 """The pool's rows as plain dictionaries."""
 
 import json
+import logging
+import os
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -19,6 +21,8 @@ from crawlmill.data.labels import read_labels, side_tables, with_labels
 from crawlmill.data.pool import Pool
 from crawlmill.data.pool_files import row_groups
 from crawlmill.data.query import connect
+
+log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 Which = Literal["kept", "dropped", "all"]
@@ -41,15 +45,23 @@ def dataset_rows(pool: Pool, name: str) -> Iterator[Row]:
     manifest = require_manifest(pool.store, name)
     corpus = Corpus.open(pool.store, manifest["mixture"]["stores"], manifest["pool_version"])
     entries = row_groups(pool.store, f"datasets/{name}/{INDEX}", ["position", "id", "row", "tokens", "cuts"])
+    forgotten = 0
     for rows in corpus.read(entries, ROW_SCHEMA.names, {"position": (0, manifest["documents"])}):
+        forgotten += len(rows) - rows["dropped_by"].null_count
         yield from _dictionaries(with_cut_text(rows).select(ROW_SCHEMA.names).to_batches(512))
+    if forgotten:
+        cause = f"The files of {name} still hold {forgotten:,} forgotten document(s), shown here without their text."
+        log.warning("%s `crawlmill forget --recut` cuts it again.", cause)
 
 
 def find_rows(pool: Pool, url: str) -> list[Row]:
-    """The rows with this URL or id; failing that, those whose URL differs only as typed addresses do."""
+    """The rows with this URL or id; else the row of this file; else those whose URL is typed another way."""
     trimmings = r"^<?(https?://)?(www\.)?|/?(#.*)?>?$"
     lookups = {
         "$wanted IN (url, id, source_record_id)": {"wanted": url},
+        "source = $path AND source_record_id = parse_filename($path)": {
+            "path": url if "://" in url or "\0" in url else os.path.realpath(url)
+        },
         f"regexp_replace(lower(url), '{trimmings}', '', 'g') = $wanted": {
             "wanted": re.sub(trimmings, "", url.strip().lower())
         },

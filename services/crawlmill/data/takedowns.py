@@ -1,4 +1,4 @@
-"""The pages and hosts that a store has been told to forget, and what is left of their rows."""
+"""The pages, hosts and rows that a store has been told to forget, and what is left of their rows."""
 
 import hashlib
 import re
@@ -22,6 +22,7 @@ _ADDRESS = re.compile(
     r"(?:[a-z][a-z0-9+.-]*://|//)?(?:[^/?#]*@)?(?P<host>\[[^/?#]*\]|[^/?#:]*)(?::\d*)?(?P<rest>[^#]*)", re.I
 )
 _HOST = re.compile(r"[\w-]+(\.[\w-]+)+|\[[0-9a-f:.]+\]")
+_ID, _ROW = re.compile(r"[0-9a-f]{16}-\d+"), "row "
 # These count a row, and tell nothing of it.
 _LEFT = (
     "id",
@@ -35,16 +36,22 @@ _INSTEAD = {"dropped_by": FORGOTTEN, "dropped_in": "forget"}
 
 
 def parse_target(given: str) -> str:
-    """`host NAME` for a bare name, which takes its subdomains with it; else `page ADDRESS`."""
+    """`host NAME` for a bare name, which takes its subdomains with it; `row ID`; or `page ADDRESS`."""
+    if _ID.fullmatch(given):
+        return f"{_ROW}{given}"
     host, page = _normalise(given)
     if not _HOST.fullmatch(host):
-        remedy = "Write a page as https://example.com/page, or a host as example.com."
-        raise UsageError(repr(given), "this is neither a URL nor a host", remedy)
+        remedy = (
+            "Write a page as https://example.com/page, a host as example.com, or the id that `explain` shows."
+        )
+        raise UsageError(repr(given), "this is no URL, host or row id", remedy)
     return f"page {page}" if re.search("[/?#]", given) else f"host {host}"
 
 
 def fingerprint(target: str) -> str:
-    """The store keeps this instead of the address, which may itself be what has to go."""
+    """The store keeps this instead of the address, which may itself be what has to go. An id tells nothing."""
+    if target.startswith(_ROW):
+        return target
     return hashlib.sha256(target.encode(errors="replace")).hexdigest()[:32]
 
 
@@ -58,6 +65,16 @@ def _normalise(url: str) -> tuple[str, str]:
             host = host.encode("idna").decode()
     path, _, query = parts["rest"].partition("?")
     return host, f"{host.removeprefix('www.')}{unquote(path).rstrip('/')}{query and '?'}{unquote(query)}"
+
+
+def targets_of(rows: pa.Table) -> set[str]:
+    """All that would name one of these rows."""
+    addresses = [_normalise(url) for url in rows["url"].drop_null().to_pylist()]
+    return {
+        *(f"{_ROW}{id_}" for id_ in rows["id"].to_pylist()),
+        *(f"page {page}" for _, page in addresses),
+        *(f"host {name}" for host in {host for host, _ in addresses} for name in with_parents(host)),
+    }
 
 
 def recorded_fingerprints(store: Store) -> set[str]:
@@ -78,11 +95,15 @@ class Takedowns:
 
     def __init__(self, fingerprints: set[str], parents: Callable[[], pa.Array]) -> None:
         self._fingerprints, self._parents = fingerprints, cache(parents)
+        self._ids = pa.array(
+            [each.removeprefix(_ROW) for each in fingerprints if each.startswith(_ROW)], STRING
+        )
         self._is_host_listed = lru_cache(1 << 16)(self._has_host)
 
     def applies_to(self, rows: pa.Table) -> pa.Array:
         urls = rows["url"].to_pylist() if self._fingerprints else [""] * len(rows)
         applies = pa.array([bool(url) and self.is_listed(url) for url in urls], pa.bool_())
+        applies = pc.or_(applies, pc.is_in(rows["id"], self._ids).combine_chunks())
         if rows["parent_id"].null_count < len(rows):
             applies = pc.or_(applies, pc.is_in(rows["parent_id"], self._parents()).combine_chunks())
         is_done = pc.equal(rows["dropped_by"], FORGOTTEN).fill_null(False).combine_chunks()

@@ -10,7 +10,7 @@ from crawlmill.core.guard import TIMED_OUT, Guard
 from crawlmill.core.rows import RECORD_SCHEMA, revise, sign_drops
 from crawlmill.core.stage import Stage
 
-BATCH_CPU_SECONDS = 120.0  # the first batch may have to compile kernels
+BATCH_CPU_SECONDS = 120.0
 ROW_CPU_SECONDS = 60.0
 MOST_CULPRITS = 5  # in one batch. More point to a fault in the stage, and dropping them would hide it.
 

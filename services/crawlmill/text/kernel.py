@@ -19,6 +19,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 from crawlmill.core.cache import cache_folder
+from crawlmill.core.guard import untimed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -65,6 +66,7 @@ class _SharedCache(FunctionCache):  # type: ignore[misc]
 def kernel(function: Function) -> Function:
     """Compile on first use, and run without the GIL. For functions that Python calls."""
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher.compile = untimed()(dispatcher.compile)
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(KERNEL_CACHE)
     try:
         dispatcher._cache = _SharedCache(function)

@@ -66,7 +66,7 @@ def by_domain(sample: pa.Table) -> list[dict[str, Any]]:
         for cut, top in tops.items():
             if len(top):
                 after = np.bincount(codes[top], tokens[top], len(names))[shown] / tokens[top].sum()
-                chart = charts.bars(labels, {f"best {cut:.0%}": after.tolist(), "all": shares})
+                chart = charts.bars(labels, {f"best {charts.percent(cut)}": after.tolist(), "all": shares})
                 part["cuts"].append({"share": cut, "chart": chart, "threshold": float(scores[top[-1]])})
         own = {
             label: scores[(codes == code) & np.isfinite(scores)]

@@ -53,7 +53,8 @@ def find_inputs(
         skipped.update(file.path for file, _ in matches)
     if names := sorted(skipped - files.keys()):
         shown = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
-        log.warning("Skipped %d file(s) of no known format, or loose among shards: %s", len(names), shown)
+        cause = "of no known format, or HTML and text beside other formats, which are read only if named"
+        log.warning("Skipped %d file(s) %s: %s", len(names), cause, shown)
     return sorted(files.values(), key=lambda file: file.path.split("/"))
 
 

@@ -25,7 +25,8 @@ def main_text(page: bytes) -> str:
 def as_text(html: Bytes, elements: Elements, pieces: Pieces, is_chosen: Flags) -> str:
     is_verbatim = elements.traits[pieces.elements] & VERBATIM != 0
     written = _write(html, pieces.starts, pieces.stops, pieces.gaps, is_chosen, is_verbatim)
-    return unescape(_ENDLESS_NUMBER.sub("\ufffd", str(written.data, "utf-8", "replace"))).strip()
+    text = _ENDLESS_NUMBER.sub("\ufffd", str(written.data, "utf-8", "replace"))
+    return unescape(text).replace("\xa0", " ").strip()
 
 
 @kernel

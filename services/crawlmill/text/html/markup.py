@@ -1,7 +1,17 @@
 """Reads tags, comments and scripts, and finds their ends where the HTML standard's tokenizer does."""
 
 from crawlmill.text.buffers import Bytes
-from crawlmill.text.html.names import LINK, SELF_CLOSING, UNSEEN, key, key_at, traits_of_word
+from crawlmill.text.html.names import (
+    CLUTTER,
+    LINK,
+    SELF_CLOSING,
+    TITLED,
+    TRUSTED,
+    UNSEEN,
+    key,
+    key_at,
+    traits_of_word,
+)
 from crawlmill.text.kernel import helper, kernel
 from crawlmill.text.scan import as_bytes, byte_at, find, find_byte, holds_at
 
@@ -69,9 +79,9 @@ def _ends_name(byte: int) -> bool:
 
 
 @helper
-def read_attributes(html: Bytes, at: int) -> tuple[int, int, int]:
+def read_attributes(html: Bytes, at: int, is_titled: bool) -> tuple[int, int, int]:
     """From the end of a tag's name: the traits that they give it, the key of its class, and the tag's end."""
-    traits, look = 0, 0
+    traits = by_id = class_key = 0
     while peek(html, at) != _GREATER:
         start, at = at, at + 1
         if _ends_name(peek(html, start)):
@@ -83,10 +93,13 @@ def read_attributes(html: Bytes, at: int) -> tuple[int, int, int]:
         start = stop = at
         if peek(html, at) == _EQUALS:
             start, stop, at = _value(html, _after_spaces(html, at + 1))
+        if name == _ID:
+            by_id = _traits_of_words(html, start, stop)
         traits |= _traits_of_attribute(html, name, start, stop)
         if name == _CLASS and stop > start:
-            look = key_at(html, start, stop)
-    return traits, look, at + 1
+            class_key = key_at(html, start, stop)
+    traits |= 0 if is_titled or traits & TITLED else by_id
+    return traits & ~(CLUTTER | UNSEEN) if traits & TRUSTED else traits, class_key, at + 1
 
 
 @helper
@@ -110,7 +123,7 @@ def _value(html: Bytes, at: int) -> tuple[int, int, int]:
 
 @helper
 def _traits_of_attribute(html: Bytes, name: int, start: int, stop: int) -> int:
-    if name in (_CLASS, _ID, _ROLE):
+    if name in (_CLASS, _ROLE):
         return _traits_of_words(html, start, stop)
     if name == _STYLE:
         return UNSEEN * (min(find(html, start, stop, _NONE), find(html, start, stop, _TIGHT_NONE)) < stop)

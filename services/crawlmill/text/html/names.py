@@ -1,6 +1,7 @@
 """What the names of tags, and the words in their attributes, tell about an element."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -26,8 +27,10 @@ UNSEEN = 1 << 12  # a reader does not see its text
 CLUTTER = 1 << 13  # seldom part of the main text
 MAIN = 1 << 14  # often holds the main text
 CODE = 1 << 15
-ASIDE = 1 << 16  # clutter by its tag, which is surer than by its class
-SELF_CLOSING = 1 << 17
+SURE = 1 << 16  # unseen or clutter by its tag, which is surer than by its attributes
+TRUSTED = 1 << 17  # its attributes say nothing against it
+TITLED = 1 << 18  # its id may be made from a heading
+SELF_CLOSING = 1 << 19
 
 _TAGS = {
     VOID: "area base br col embed frame hr img input link meta param source track wbr",
@@ -42,22 +45,27 @@ _TAGS = {
     BLOCK | PARAGRAPH | TABLE: "table",
     BLOCK | ITEM: "dd dt li",
     BLOCK | PARAGRAPH | LIST: "dl menu ol ul",
-    UNSEEN: "annotation audio canvas datalist dialog noscript object rp rt select svg template video",
-    CLUTTER | ASIDE: "aside button figcaption footer label nav",
-    CLUTTER: "form",
+    UNSEEN
+    | SURE: "annotation-xml audio canvas datalist dialog noscript object rp rt select svg template video",
+    CLUTTER | SURE: "aside button figcaption footer label nav",
+    TITLED: "dt section",
     MAIN: "article main",
     CODE: "code pre",
 }
 _WORDS = {
     CLUTTER: """
         ad ads advert advertisement author banner breadcrumb button byline caption comment commentlist
-        comments complementary consent contentinfo cookie cookies copyright credit dialog disclaimer
+        comments complementary consent cookie cookies copyright credit dialog disclaimer
         dropdown footer latest login menu meta modal nav navbar navigation newsletter overlay pager
-        pagination paywall popular popup promo rail recommended related respond search share sharedaddy
+        pagination popular popup promo rail recommended related respond search share sharedaddy
         sharing sidebar signup skip social sponsor sponsored subscribe subscription tags toc toolbar
         tooltip widget
     """,
     MAIN: "article content entry main post story",
+    # WordPress lists a post's author and categories in its class, Elementor calls every part a widget, and
+    # MediaWiki hides formulas behind pictures.
+    TRUSTED: "elementor hentry mathml publish",
+    TITLED: "section",
 }
 _LOWER_CASE = 0x2020202020202020
 
@@ -72,7 +80,17 @@ def key_at(html: Bytes, start: int, stop: int) -> int:
     return np.int64(chunk_at(html, start, stop)) | _LOWER_CASE  # type: ignore[return-value]
 
 
-def _table(names_by_traits: dict[int, str]) -> tuple[Hashes, Integers]:
+def tag_key(name: str) -> int:
+    """With the length of a longer name, so that <textarea-box> is no <textarea>."""
+    return key(name) + len(name) * (len(name) > 8)
+
+
+@helper
+def tag_key_at(html: Bytes, start: int, stop: int) -> int:
+    return key_at(html, start, stop) + (stop - start) * (stop - start > 8)
+
+
+def _table(names_by_traits: dict[int, str], key: Callable[[str], int]) -> tuple[Hashes, Integers]:
     """The last traits are those of a name that is not listed."""
     traits: dict[int, int] = defaultdict(int)
     for some, names in names_by_traits.items():
@@ -81,8 +99,8 @@ def _table(names_by_traits: dict[int, str]) -> tuple[Hashes, Integers]:
     return build_lookup(np.array(list(traits), np.uint64) * GOLDEN_RATIO), np.array([*traits.values(), 0])
 
 
-_TAG_SLOTS, _TAG_TRAITS = _table(_TAGS)
-_WORD_SLOTS, _WORD_TRAITS = _table(_WORDS)
+_TAG_SLOTS, _TAG_TRAITS = _table(_TAGS, tag_key)
+_WORD_SLOTS, _WORD_TRAITS = _table(_WORDS, key)
 
 
 @helper

@@ -30,12 +30,14 @@ from crawlmill.text.html.names import (
     RAW,
     ROW,
     SELF_CLOSING,
+    SURE,
     TABLE,
+    TITLED,
     UNSEEN,
     VERBATIM,
     VOID,
-    key,
-    key_at,
+    tag_key,
+    tag_key_at,
     traits_of_tag,
 )
 from crawlmill.text.html.spacing import BLANK_LINE, NEW_LINE, NO_GAP, TAB, WORD_GAP, count_visible
@@ -44,14 +46,15 @@ from crawlmill.text.kernel import helper, kernel
 ROOT = 0
 _INHERITED = LINK | VERBATIM | CODE | HEADING
 _FARTHEST = 64  # open elements that a tag may close. It keeps the time linear.
-_A, _P, _BR, _BODY, _HTML, _HEAD = map(key, ("a", "p", "br", "body", "html", "head"))
+_A, _P, _BR, _BODY, _HTML, _HEAD = map(tag_key, ("a", "p", "br", "body", "html", "head"))
+_ANNOTATION = tag_key("annotation")
 
 
 class Elements(NamedTuple):
     """In the page's order, so each follows its parent."""
 
     names: Integers
-    looks: Integers  # the same for those of one name and class, and 0 without a class
+    kinds: Integers  # the same for those of one name whose classes begin alike, and 0 without a class
     traits: Integers
     parents: Integers
     blocks: Integers  # itself, or the nearest block around it
@@ -100,9 +103,10 @@ def _outline(html: Bytes, element_rows: Integers, piece_rows: Integers) -> tuple
             at = end_of_comment(html, at)
             continue
         at = end_of_name(html, start)
-        name = key_at(html, start, at)
-        hints, look, at = read_attributes(html, at)
+        name = tag_key_at(html, start, at)
         traits = traits_of_tag(name)
+        is_titled = (traits & TITLED | (traits | elements.traits[current]) & HEADING) != 0
+        hints, class_key, at = read_attributes(html, at, is_titled)
         if name == _BR:
             gap = BLANK_LINE if gap >= NEW_LINE else NEW_LINE
         elif traits & BLOCK:
@@ -116,21 +120,23 @@ def _outline(html: Bytes, element_rows: Integers, piece_rows: Integers) -> tuple
         elif not (is_empty or name in (_BODY, _HTML, _HEAD)):
             parent = _parent_for(elements, current, name, traits)
             current, element_count = element_count, element_count + 1
-            _open(elements, current, parent, name, look, traits | (hints if name == _A else hints & ~LINK))
+            _open(
+                elements, current, parent, name, class_key, traits | (hints if name == _A else hints & ~LINK)
+            )
     return element_count, count
 
 
 @helper
-def _open(elements: Elements, new: int, parent: int, name: int, look: int, traits: int) -> None:
+def _open(elements: Elements, new: int, parent: int, name: int, class_key: int, traits: int) -> None:
     traits |= elements.traits[parent] & _INHERITED if new else 0
-    elements.names[new], elements.looks[new], elements.parents[new] = (
-        name,
-        (look + 31 * name) * (look != 0),
-        parent,
-    )
-    elements.traits[new] = (
-        traits & ~CLUTTER if traits & CODE else traits
-    )  # its comments are marked as comments
+    if traits & CODE or (
+        traits & HEADING and not traits & BLOCK
+    ):  # a comment in code, or a question on a button
+        traits &= ~CLUTTER
+    if name == _ANNOTATION and parent + 1 < new:  # a formula's TeX says more than the symbols before it
+        elements.traits[parent + 1] |= UNSEEN | SURE
+    elements.names[new], elements.parents[new], elements.traits[new] = name, parent, traits
+    elements.kinds[new] = class_key + 31 * name if class_key else 0
     elements.blocks[new] = new if traits & BLOCK else elements.blocks[parent]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.html import HTMLTree
 
+from crawlmill.core.guard import untimed
 from crawlmill.text.html.main_text import main_text
 
 _BARE: dict[str, Any] = {"alt_texts": False, "list_bullets": False, "comments": False}
@@ -43,7 +44,8 @@ def _without_margins(text: str) -> str:
 
 
 def _trafilatura(html: bytes) -> str:
-    import trafilatura
+    with untimed():
+        import trafilatura
 
     return trafilatura.extract(html.decode(errors="replace"), include_comments=False) or ""
 
