@@ -71,6 +71,7 @@ def overlap(text: str, page: Page) -> tuple[float, float, float]:
 
 
 def extraction() -> Iterator[Line]:
+    """The second pages are Trafilatura's own benchmark."""
     second = [Page(url, as_utf8(html, ""), "", *phrases) for url, html, *phrases in marked_pages()]
     for inputs, pages in (("first", labelled_pages(DATA)), ("second", second)):
         held = [page for page in pages if page.is_held_out]
@@ -88,6 +89,6 @@ def extraction() -> Iterator[Line]:
             "",
             scores["trafilatura"] - scores["native"],
             "",
-            at_most=0.02,
+            at_most=0.02 if inputs == "first" else None,
         )
         yield faster("`native` against Trafilatura", rates["native"], rates["trafilatura"], 10)

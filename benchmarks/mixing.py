@@ -120,7 +120,8 @@ def planning() -> Iterator[Line]:
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         _fill(folder, _made_up_rows())
         mixture = "--mixture", "mmlu-hellaswag", "--set", "quality.top=0.3"
-        cost = run_command(CRAWLMILL, "mix", folder, "--tokens", "2B", *mixture, "--dry-run", "--json")
+        command = CRAWLMILL, "mix", folder, "--tokens", "2B", *mixture, "--dry-run", "--json"
+        [cost] = best_of(partial(run_command, *command), by="wall")
     plan = json.loads(cost.output)
     copies = plan["left_out"]["exact_duplicate"] + plan["left_out"]["near_duplicate"]
     figures = (

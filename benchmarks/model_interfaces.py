@@ -131,8 +131,10 @@ def annotator_calls() -> Iterator[Line]:
             stub = AnnotatorServiceStub(channel)
             documents = [pb.Document(url=address, text=text) for address, text in texts()[:100]]
             for name, call in {
-                "Annotate": lambda some: stub.Annotate(pb.AnnotateRequest(documents=some, taxonomy="topic")),
-                "Rewrite": lambda some: stub.Rewrite(pb.RewriteRequest(documents=some)),
+                "Annotate": lambda some: stub.Annotate(
+                    pb.AnnotateRequest(documents=some, taxonomy="topic", model=MODEL)
+                ),
+                "Rewrite": lambda some: stub.Rewrite(pb.RewriteRequest(documents=some, model=MODEL)),
             }.items():
                 latency = statistics.median(wall_seconds(partial(call, [each])) for each in documents)
                 rates = (
