@@ -146,7 +146,8 @@ def test_a_reader_that_leaves_early_is_no_error(demo):
 
 def test_heuristics_only_gives_dclms_decisions_and_text(real_data, tmp_path):
     source = real_data / "dclm/decisions.jsonl.gz"
-    crawlmill("run", source, "--store", tmp_path, "--recipe", "heuristics-only")
+    done = crawlmill("run", source, "--store", tmp_path, "--recipe", "heuristics-only", "--json")
+    assert json.loads(done.stdout)["added"] == 741
     with gzip.open(source) as lines:
         expected = [
             (row["id"], row["reference_text"] if row["reference_kept"] else None)

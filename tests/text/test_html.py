@@ -90,6 +90,7 @@ def visible(text):
         ("<title>no</title><a title='>no' href=x>a</a><!-- <p>no -->b<?no?>", "ab"),
         ("a<script><!-- write('<script>no</script>no') --></script>b<style>p{}</STYLE >c", "abc"),
         ("<svg><title/></svg>a<iframe src='x'/>b<script/>no</script>c", "abc"),
+        ("<pre>a\rb\r\rc</pre>", "a\nb\n\nc"),
         ("a<script>no", "a"),
         ("a<p title='no", "a"),
     ],

@@ -1,4 +1,5 @@
 import gzip
+import json
 import random
 import re
 
@@ -45,16 +46,11 @@ def test_auc_counts_a_tie_as_half():
 def test_the_command_trains_a_model_that_a_run_can_use(store, tmp_path):
     good, model = write_jsonl(tmp_path / "good.jsonl", lessons(1, 200)), tmp_path / "models/quality.bin"
     arguments = "distill", "quality", good, "--store", store, "--output", model
-    assert (
-        float(
-            re.search(r"20 more of each: AUC ([\d.]+)", crawlmill(*arguments, prelude=WITHOUT_EXTRAS).stdout)[
-                1
-            ]
-        )
-        > 0.95
-    )
+    printed = crawlmill(*arguments, prelude=WITHOUT_EXTRAS).stdout
+    assert float(re.search(r"20 more of each: AUC ([\d.]+)", printed)[1]) > 0.95
     assert list(model.parent.iterdir()) == [model]
     assert "--overwrite" in crawlmill(*arguments, status=2).stderr
+    assert json.loads(crawlmill(*arguments, "--overwrite", "--json").stdout)["auc"] > 0.95
 
     unseen = write_jsonl(tmp_path / "unseen.jsonl", lessons(2, 30) + documents(3, 30))
     api.run(

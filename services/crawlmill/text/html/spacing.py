@@ -50,6 +50,8 @@ def write_verbatim(html: Bytes, at: int, stop: int, gap: int, text: Bytes, end: 
     end = _write_gap(gap, text, end)
     while at < stop:
         byte, size = byte_at(html, at), _space_size(html, at, stop)
+        if byte == _RETURN and not (at + 1 < stop and byte_at(html, at + 1) == NEWLINE):
+            byte = NEWLINE
         if byte != _RETURN and not (byte == NEWLINE and gap >= NEW_LINE):
             text[end] = _SPACE if size and byte != NEWLINE and byte != _TAB else byte
             gap, end = NO_GAP, end + 1
