@@ -12,7 +12,7 @@ from crawlmill.core.store import Store
 from crawlmill.data.pool import Pool
 from crawlmill.data.rows import dataset_rows
 from crawlmill.demo.crawl import warc_response
-from crawlmill.runtime import bundles
+from crawlmill.runtime import bundles, local
 from crawlmill.runtime.workers import Workers
 from tests.samples import documents, prose, rows_in, write_jsonl
 from tests.servers.web import WebServer
@@ -39,6 +39,12 @@ def expected(inputs, tmp_path_factory):
     store = tmp_path_factory.mktemp("store")
     crawlmill.run(inputs, store, workers=1)
     return rows_in(store)
+
+
+def test_hashing_files_ahead_changes_no_row(inputs, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "_HASHED_AHEAD", range(1, 1 << 30))
+    crawlmill.run(inputs, tmp_path, workers=1)
+    assert rows_in(tmp_path) == expected
 
 
 def test_every_record_has_one_row_kept_or_dropped(expected):

@@ -49,6 +49,5 @@ def likeliest(
 ) -> tuple[NDArray[np.object_], NDArray[np.float64]]:
     """Each text's label, and its probability."""
     probabilities = classifier.predict(texts, urls)
-    return np.array(classifier.labels, object)[probabilities.argmax(axis=1)], probabilities.max(
-        axis=1
-    ).astype(np.float64)
+    labels = np.array(classifier.labels, object)[probabilities.argmax(axis=1)]
+    return labels, probabilities.max(axis=1).astype(np.float64)

@@ -108,12 +108,8 @@ def serve(
         with ThreadPoolExecutor(len(roles) + 1) as threads:
             runs = [threads.submit(run, role) for role in roles.values()]
             if isinstance(mixer := roles.get("mixer"), Mixing):
-                is_ours = mixer.has_first_partition
-                runs.append(
-                    threads.submit(
-                        keep_filling, stream.store, epoch, workers(is_patient=True), is_ours, stopping
-                    )
-                )
+                filling = stream.store, epoch, workers(is_patient=True), mixer.has_first_partition, stopping
+                runs.append(threads.submit(keep_filling, *filling))
             while not stopping.wait(0.5):  # a signal that lands on another thread does not end a plain wait
                 pass
             log.info("Draining.")

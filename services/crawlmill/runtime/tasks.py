@@ -61,9 +61,8 @@ class Tasks:
         for source in sources:
             if guard.blamed or size > _MOST_BUNDLE_BYTES:  # a blamed number could be any file's
                 return None
-            pieces.append(
-                piece := read(next(plan(source, START, self._recipe.read)), self._recipe.read, guard)
-            )
+            part = next(plan(source, START, self._recipe.read))
+            pieces.append(piece := read(part, self._recipe.read, guard))
             if piece.damage or not piece.last:
                 return None
             size += piece.rows.get_total_buffer_size()

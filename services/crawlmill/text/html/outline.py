@@ -73,10 +73,8 @@ class Pieces(NamedTuple):
 
 def outline(html: Bytes) -> tuple[Elements, Pieces]:
     most = count_tags(html) + 1
-    elements, pieces = (
-        np.empty((len(Elements._fields), most), np.int64),
-        np.empty((len(Pieces._fields), most), np.int64),
-    )
+    elements = np.empty((len(Elements._fields), most), np.int64)
+    pieces = np.empty((len(Pieces._fields), most), np.int64)
     element_count, piece_count = _outline(html, elements, pieces)
     return Elements(*elements[:, :element_count]), Pieces(*pieces[:, :piece_count])
 
@@ -120,18 +118,16 @@ def _outline(html: Bytes, element_rows: Integers, piece_rows: Integers) -> tuple
         elif not (is_empty or name in (_BODY, _HTML, _HEAD)):
             parent = _parent_for(elements, current, name, traits)
             current, element_count = element_count, element_count + 1
-            _open(
-                elements, current, parent, name, class_key, traits | (hints if name == _A else hints & ~LINK)
-            )
+            traits |= hints if name == _A else hints & ~LINK
+            _open(elements, current, parent, name, class_key, traits)
     return element_count, count
 
 
 @helper
 def _open(elements: Elements, new: int, parent: int, name: int, class_key: int, traits: int) -> None:
     traits |= elements.traits[parent] & _INHERITED if new else 0
-    if traits & CODE or (
-        traits & HEADING and not traits & BLOCK
-    ):  # a comment in code, or a question on a button
+    is_in_heading = traits & (HEADING | BLOCK) == HEADING
+    if traits & CODE or is_in_heading:  # a comment in code, or a question on a button
         traits &= ~CLUTTER
     if name == _ANNOTATION and parent + 1 < new:  # a formula's TeX says more than the symbols before it
         elements.traits[parent + 1] |= UNSEEN | SURE
@@ -151,15 +147,12 @@ def _parent_for(elements: Elements, current: int, name: int, traits: int) -> int
     if name == _A and elements.traits[current] & LINK:
         return _close_inline(elements, current, name, BLOCK)
     block, kind = elements.blocks[current], traits & (ITEM | CELL | ROW)
-    if traits & BLOCK and (
-        elements.names[block] == _P or traits & traits_of_tag(elements.names[block]) & HEADING
-    ):
+    is_next_heading = traits & traits_of_tag(elements.names[block]) & HEADING
+    if traits & BLOCK and (elements.names[block] == _P or is_next_heading):
         current = elements.parents[block]
-    return (
-        _close_block(elements, current, name, kind, LIST | TABLE if kind == ITEM else TABLE)
-        if kind
-        else current
-    )
+    if not kind:
+        return current
+    return _close_block(elements, current, name, kind, LIST | TABLE if kind == ITEM else TABLE)
 
 
 @helper
@@ -167,9 +160,8 @@ def _after_end_tag(elements: Elements, current: int, name: int, traits: int) -> 
     if traits & BLOCK:
         return _close_block(elements, current, name, traits & HEADING, TABLE)
     # The end of <b> leaves the blocks in it open. If these did too, all that follows would be a link, or unseen.
-    return _close_inline(
-        elements, current, name, TABLE if name == _A or traits & (UNSEEN | CLUTTER) else BLOCK
-    )
+    ends_blocks = name == _A or traits & (UNSEEN | CLUTTER) != 0
+    return _close_inline(elements, current, name, TABLE if ends_blocks else BLOCK)
 
 
 @helper
