@@ -35,6 +35,8 @@ def _features(url: str, copies: int, folder: str) -> dict[str, Feature]:
     asking = {"documents": TEXTS * copies, "model": MODEL, "llm": url}
     tuning = {"student": "encoder", "base": TINY_ENCODER, "max_tokens": 128, "epochs": 1}
     scoring = {"tasks": "arc_easy", "data": DATA / "evals", "limit": 20 * copies, "shots": 0}
+    teaching = {"output": f"{folder}/q.bin", "examples": 200 * copies}
+    comparing = {"scale": "tiny", "seeds": 2, "tokens": 1024 * copies, "perplexity": target}
     search = {"tokens": 5000 * copies, "scale": "tiny", "proxy_tokens": 1024 * copies, "runs": 8, "first": 8}
 
     def searching() -> None:
@@ -64,13 +66,8 @@ def _features(url: str, copies: int, folder: str) -> dict[str, Feature]:
             partial(crawlmill.distill_cascade, store, encoder, f"{folder}/cascade"),
         ),
         "distill quality": (
-            (
-                "distill",
-                "quality",
-                positives,
-                *_flags(store=store, output=f"{folder}/q.bin", examples=200 * copies),
-            ),
-            partial(crawlmill.distill_quality, store, positives, f"{folder}/q.bin", examples=200 * copies),
+            ("distill", "quality", positives, *_flags(store=store, **teaching)),
+            partial(crawlmill.distill_quality, store, positives, **teaching),
         ),
         "train": (
             ("train", store, *_flags(dataset="a", scale="tiny")),
@@ -81,22 +78,8 @@ def _features(url: str, copies: int, folder: str) -> dict[str, Feature]:
             partial(crawlmill.evaluate, "a", store=store, **scoring),
         ),
         "compare": (
-            (
-                "compare",
-                store,
-                "a",
-                "b",
-                *_flags(scale="tiny", seeds=2, tokens=1024 * copies, perplexity=target),
-            ),
-            partial(
-                crawlmill.compare,
-                store,
-                ["a", "b"],
-                scale="tiny",
-                seeds=2,
-                tokens=1024 * copies,
-                perplexity=target,
-            ),
+            ("compare", store, "a", "b", *_flags(**comparing)),
+            partial(crawlmill.compare, store, ["a", "b"], **comparing),
         ),
         "regmix search": (("regmix", "search", store, "s", *_flags(target=target, **search)), searching),
         "rewrite": (("rewrite", store, *_flags(**asking)), partial(crawlmill.rewrite, store, **asking)),

@@ -73,8 +73,12 @@ def targets_of(rows: pa.Table) -> set[str]:
     return {
         *(f"{_ROW}{id_}" for id_ in rows["id"].to_pylist()),
         *(f"page {page}" for _, page in addresses),
-        *(f"host {name}" for host in {host for host, _ in addresses} for name in with_parents(host)),
+        *(target for host in {host for host, _ in addresses} for target in _targets_of_host(host)),
     }
+
+
+def _targets_of_host(host: str) -> list[str]:
+    return [f"host {name}" for name in with_parents(host)]
 
 
 def recorded_fingerprints(store: Store) -> set[str]:
@@ -136,4 +140,4 @@ class Takedowns:
         )
 
     def _has_host(self, host: str) -> bool:
-        return any(fingerprint(f"host {name}") in self._fingerprints for name in with_parents(host))
+        return any(fingerprint(target) in self._fingerprints for target in _targets_of_host(host))
